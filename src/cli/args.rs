@@ -1,0 +1,150 @@
+//! The command line's grammar.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+
+use crate::event::StepNumber;
+use crate::run::{At, DEFAULT_MAX_STEPS};
+use crate::swarm::MAX_TASKS;
+use crate::tui::Breakpoint;
+
+pub(super) const EXAMPLES: &str = "\
+Examples:
+  loopdbg family                      step through a first program
+  loopdbg deadlock --at deadlock      open where the cycle closed
+  loopdbg run countdowns --trace      print every step
+  loopdbg hunt swarm -n 6000          find, explain and shrink a failing seed";
+
+/// A time-travel debugger for event loops
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub debug: DebugArgs,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run to the end without a screen, and report
+    Run(RunArgs),
+    /// Try many seeds, and report the lowest that fails
+    Hunt(HuntArgs),
+    /// Print a swarm as a runnable Python program
+    Source(SourceArgs),
+    /// List the built-in programs
+    List,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Which program to run, and how.
+#[derive(Args, Default)]
+pub(super) struct TargetArgs {
+    /// A name from `list`
+    pub target: Option<String>,
+    /// The swarm's size, at most 5,000,000 [default: 50]
+    #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true,
+          value_parser = value_parser!(u32).range(1..=i64::from(MAX_TASKS)))]
+    pub tasks: Option<u32>,
+    /// Take the next task from the ready queue by seed, not from its front
+    #[arg(long)]
+    pub shuffle: bool,
+    /// Stop after this many steps
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS, allow_negative_numbers = true)]
+    pub max_steps: StepNumber,
+    /// Stop a run after this much real time [default: none, but 10 in a hunt]
+    #[arg(long, value_name = "SECONDS", value_parser = positive_seconds, allow_negative_numbers = true)]
+    pub timeout: Option<Duration>,
+    /// How long a Rust program waits when only another thread could wake a task [default: 1]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pub grace: Option<Duration>,
+}
+
+/// Which of a program's runs.
+#[derive(Args, Default)]
+pub(super) struct SeedArgs {
+    /// Fixes a swarm, the shuffle and a program's random numbers [default: 0]
+    #[arg(long, value_name = "S", allow_negative_numbers = true)]
+    pub seed: Option<u64>,
+    /// Use the smallest version of this seed's run that still fails the same way
+    #[arg(long)]
+    pub shrink: bool,
+}
+
+#[derive(Args)]
+pub(super) struct DebugArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub seed: SeedArgs,
+    /// Open there
+    #[arg(long, value_name = "STEP|end|deadlock", allow_negative_numbers = true)]
+    pub at: Option<At>,
+    /// A breakpoint: task:NAME, tick:N, FILE:LINE or raise
+    #[arg(long = "break", value_name = "SPEC")]
+    pub breakpoints: Vec<Breakpoint>,
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub seed: SeedArgs,
+    /// Stop there, and print the state
+    #[arg(long, value_name = "STEP|end|deadlock", allow_negative_numbers = true)]
+    pub at: Option<At>,
+    /// Print one JSON object and nothing else
+    #[arg(long)]
+    pub json: bool,
+    /// Add a line for each step
+    #[arg(long)]
+    pub trace: bool,
+}
+
+#[derive(Args)]
+pub(super) struct HuntArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// The seeds to try; B is excluded
+    #[arg(long, value_name = "A..B", default_value = "0..1000", value_parser = seeds, allow_hyphen_values = true)]
+    pub seeds: Range<u64>,
+    /// Go on after a failure
+    #[arg(long)]
+    pub all: bool,
+    /// How many seeds run at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), allow_negative_numbers = true)]
+    pub jobs: Option<u16>,
+    /// Print one JSON object and nothing else
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct SourceArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    #[command(flatten)]
+    pub seed: SeedArgs,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    // A year, so that no sum of durations overflows.
+    let seconds = text.parse::<f64>().ok().filter(|seconds| (0.0..=3.2e7).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, up to a year")
+}
+
+fn positive_seconds(text: &str) -> Result<Duration, &'static str> {
+    Some(seconds(text)?).filter(|time| !time.is_zero()).ok_or("expected more than 0 seconds")
+}
+
+fn seeds(text: &str) -> Result<Range<u64>, &'static str> {
+    let ends =
+        text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    let seeds: Range<u64> = ends.ok_or("expected two whole numbers, as in 0..1000")?;
+    if seeds.is_empty() { Err("the range is empty: its end is excluded") } else { Ok(seeds) }
+}

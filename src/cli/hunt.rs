@@ -1,0 +1,194 @@
+//! `loopdbg hunt`. Failures are printed as they come, so none is kept but the first.
+
+use std::io::{BufWriter, Write};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use color_eyre::eyre::Result;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use serde::Serialize;
+
+use super::args::{HuntArgs, SeedArgs};
+use super::{Context, Status};
+use crate::event::Verdict;
+use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress, Shrunk, Watch, shrink};
+use crate::platform::{interrupt_flag, mute_program};
+use crate::run::{Kind, Plan, spawn_worker};
+use crate::text::{count, grouped};
+
+#[derive(Serialize)]
+struct JsonFailure<'a> {
+    seed: u64,
+    verdict: Verdict,
+    explanation: &'a str,
+    reproduce: String,
+}
+
+/// The lowest failing seed, made small.
+#[derive(Serialize)]
+struct Smallest {
+    seed: u64,
+    size: String,
+    explanation: String,
+    reproduce: String,
+    /// The command that prints it as Python.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+}
+
+impl Context {
+    pub(super) fn hunt(&self, args: &HuntArgs) -> Result<Status> {
+        let plan = self.plan(&args.target, &SeedArgs::default())?;
+        let mut hunt = Hunt { all: args.all, ..Hunt::new(plan.clone(), args.seeds.clone()) };
+        hunt.jobs = args.jobs.map_or(hunt.jobs, usize::from);
+        let total = args.seeds.end - args.seeds.start;
+        let bar = self.progress_bar(total)?;
+        mute_program()?;
+        let interrupted = interrupt_flag()?;
+
+        let mut out = BufWriter::new(&self.console.out);
+        let (mut first, mut failures, mut written) = (None, 0_u64, Ok(()));
+        if args.json {
+            write!(out, "{{\"failures\":[")?;
+        }
+        let tried = hunt.sweep(|progress| {
+            let mut tell = |progress| -> Result<()> {
+                let failure = match progress {
+                    Progress::Failed(failure) => failure,
+                    Progress::Tried(tried) => {
+                        bar.set_position(tried);
+                        return Ok(if out.buffer().is_empty() {
+                            ()
+                        } else {
+                            bar.suspend(|| out.flush())?
+                        });
+                    }
+                };
+                let Failure { seed, verdict, explanation, .. } = &failure;
+                let reproduce = failure.reproduce(&plan);
+                if args.json {
+                    write!(out, "{}", if failures == 0 { "" } else { "," })?;
+                    serde_json::to_writer(
+                        &mut out,
+                        &JsonFailure { seed: *seed, verdict: *verdict, explanation, reproduce },
+                    )?;
+                } else if args.all {
+                    writeln!(out, "seed {seed:<6} {verdict:<9} {reproduce}")?;
+                }
+                failures += 1;
+                bar.set_message(format!("{} failing", grouped(failures)));
+                first.get_or_insert(failure);
+                Ok(())
+            };
+            if written.is_ok() {
+                written = tell(progress);
+            }
+            if written.is_err() || interrupted.load(Relaxed) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        written?;
+        bar.set_message("shrinking");
+        let smallest = first.as_ref().and_then(|failure| smallest(&plan, failure, &interrupted));
+        bar.finish_and_clear();
+
+        let cut_short = interrupted.load(Relaxed) && tried < total;
+        if args.json {
+            let smallest = serde_json::to_string(&smallest)?;
+            writeln!(
+                out,
+                "],\"tried\":{tried},\"interrupted\":{cut_short},\"shrunk\":{smallest}}}"
+            )?;
+        } else {
+            let seeds = format!(
+                "{} ({}..{})",
+                count(tried, "seed"),
+                args.seeds.start,
+                args.seeds.start + tried
+            );
+            let prefix = if cut_short { "Interrupted. " } else { "" };
+            match &first {
+                None => writeln!(out, "{prefix}No failure in {seeds}.")?,
+                Some(failure) => {
+                    if args.all {
+                        writeln!(out, "\n{prefix}{} in {seeds}.", count(failures, "failure"))?;
+                    }
+                    write_failure(&mut out, &plan, failure, smallest)?;
+                }
+            }
+        }
+        out.flush()?;
+        Ok(if first.is_none() && !cut_short { Status::Fine } else { Status::Fault })
+    }
+
+    fn progress_bar(&self, total: u64) -> Result<ProgressBar> {
+        // It hides itself where there is no terminal.
+        let err = &self.console.err;
+        let terminal = console::Term::read_write_pair(err.try_clone()?, err.try_clone()?);
+        let style = ProgressStyle::with_template(
+            "{wide_bar} {human_pos}/{human_len} seeds  {eta} left  {msg}",
+        )?;
+        Ok(ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::term(terminal, 10))
+            .with_style(style))
+    }
+}
+
+fn write_failure(
+    out: &mut impl Write,
+    plan: &Plan,
+    failure: &Failure,
+    smallest: Option<Smallest>,
+) -> Result<()> {
+    writeln!(out, "Seed {} is the lowest that fails.\n{}\n", failure.seed, failure.explanation)?;
+    if let Some(Smallest { size, explanation, .. }) = &smallest {
+        writeln!(out, "Shrunk to {size}:\n{explanation}\n")?;
+    }
+    let action = if failure.verdict == Verdict::Diverged {
+        "See it differ again"
+    } else {
+        "Open the full run at the fault"
+    };
+    writeln!(out, "{action}:\n  {}", failure.reproduce(plan))?;
+    if let Some(Smallest { reproduce, source, .. }) = smallest {
+        writeln!(out, "Open the shrunk run at the fault:\n  {reproduce}")?;
+        source.iter().try_for_each(|source| writeln!(out, "Print it as Python:\n  {source}"))?;
+    }
+    Ok(())
+}
+
+fn smallest(plan: &Plan, failure: &Failure, interrupted: &AtomicBool) -> Option<Smallest> {
+    (plan.can_shrink() && failure.is_repeatable()).then_some(())?;
+    let plan = Plan { shrink: true, ..plan.with_seed(failure.seed) };
+    let shrunk = shrink_with_patience(&plan, interrupted)?;
+    let has_source = matches!(plan.kind, Kind::Swarm(_)) && !plan.shuffle;
+    Some(Smallest {
+        seed: failure.seed,
+        size: shrunk.size(),
+        explanation: shrunk.explanation.to_string(),
+        reproduce: plan.command(shrunk.explanation.fault.unwrap_or(failure.fault)),
+        source: has_source.then(|| plan.command_for(Some("source"), [])),
+    })
+}
+
+/// Gives up on an interrupt, or when one try outlasts the timeout.
+fn shrink_with_patience(plan: &Plan, interrupted: &AtomicBool) -> Option<Shrunk> {
+    let (watch, (sender, receiver)) = (Arc::new(Watch::default()), mpsc::channel());
+    let (run, watched) = (plan.run_of(plan.seed?), watch.clone());
+    spawn_worker(move || drop(sender.send(shrink(&run, &watched))));
+    let (mut runs, mut since) = (0, Instant::now());
+    while !interrupted.load(Relaxed) && since.elapsed() < plan.timeout.unwrap_or(DEFAULT_TIMEOUT) {
+        match receiver.recv_timeout(Duration::from_millis(20)) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            done => return done.ok()?,
+        }
+        if std::mem::replace(&mut runs, watch.runs.load(Relaxed)) != runs {
+            since = Instant::now();
+        }
+    }
+    watch.stop.store(true, Relaxed);
+    None
+}

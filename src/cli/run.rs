@@ -1,0 +1,206 @@
+//! `loopdbg run`: to the end without a screen. It keeps a summary and no history.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::Duration;
+
+use color_eyre::eyre::{OptionExt, Result};
+
+use super::args::RunArgs;
+use super::{Context, Status, target};
+use crate::diagnosis::Summary;
+use crate::event::{Ending, Event, StepNumber, Stop, Stream, Verdict};
+use crate::platform::{Console, Spools, interrupt_flag};
+use crate::report::{Explanation, JsonReport, State, Traced, Tracer, Words};
+use crate::run::{At, Feed, Plan};
+
+/// How often a quiet run is looked at, for an interrupt or the timeout.
+const LOOK: Duration = Duration::from_millis(20);
+
+/// Reading tiny batches would spend the program's time on waking this thread.
+const SMALL_BATCH: usize = 2048;
+const BATCH_TIME: Duration = Duration::from_micros(100);
+
+const DISORDER: &str = "the run's events are out of order";
+
+impl Context {
+    pub(super) fn run(&self, args: &RunArgs) -> Result<Status> {
+        let plan = self.plan(&args.target, &args.seed)?;
+        let finds_deadlock = args.at == Some(At::Deadlock);
+        let diverts = plan.is_users_rust() && (args.json || finds_deadlock || plan.shrink);
+        let spools = diverts.then(|| Spools::divert(&[Stream::Stdout])).transpose()?;
+        let mut run = target::prepare(&plan)?;
+        run.keeps_log = false;
+        if let Some(At::Step(step)) = args.at
+            && step <= plan.max_steps
+        {
+            run.limit = (step, Stop::At);
+        }
+        let interrupted = interrupt_flag()?;
+        let reader = thread::current();
+        let feed = Feed::start(
+            || run,
+            StepNumber::MAX,
+            plan.timeout,
+            spools,
+            Arc::new(move || reader.unpark()),
+        );
+        let mut reader = Reader::new(&self.console, args);
+        let found_deadlock = if finds_deadlock {
+            read_to_deadlock(feed, &interrupted, &mut reader)?
+        } else {
+            read(feed, &interrupted, |events| reader.take(events))?;
+            false
+        };
+        reader.report(&plan, args.at, found_deadlock)
+    }
+}
+
+fn read(
+    mut feed: Feed,
+    interrupted: &AtomicBool,
+    mut take: impl FnMut(&[Event]) -> Result<()>,
+) -> Result<()> {
+    let mut events = Vec::new();
+    loop {
+        if interrupted.load(Relaxed) {
+            feed.stop(Stop::Interrupted);
+        }
+        events.clear();
+        feed.take(&mut events);
+        take(&events)?;
+        match events.last() {
+            Some(Event::Ended(_)) => return Ok(()),
+            None => thread::park_timeout(LOOK),
+            Some(_) if events.len() < SMALL_BATCH => thread::sleep(BATCH_TIME),
+            Some(_) => {}
+        }
+    }
+}
+
+/// Only the end of a run tells where its deadlock is, so the events are kept and read again.
+fn read_to_deadlock(feed: Feed, interrupted: &AtomicBool, reader: &mut Reader) -> Result<bool> {
+    let (mut whole, mut log) = (Summary::default(), Vec::new());
+    read(feed, interrupted, |events| {
+        events.iter().try_for_each(|event| {
+            whole.apply(event).ok_or_eyre(DISORDER)?;
+            Ok(postcard::to_io(event, &mut log).map(drop)?)
+        })
+    })?;
+    let deadlock = Explanation::of(&whole).deadlock_step(&whole);
+    let last = deadlock.filter(|step| *step < whole.steps).unwrap_or(StepNumber::MAX);
+    let mut rest = &log[..];
+    while reader.summary.ending.is_none() {
+        let (event, after) = postcard::take_from_bytes(rest)?;
+        let is_past = reader.summary.stamp() > last;
+        reader.take(&[if is_past {
+            Event::Ended(Box::new(Ending::Stopped(Stop::At)))
+        } else {
+            event
+        }])?;
+        rest = after;
+    }
+    Ok(deadlock.is_some())
+}
+
+/// Passes on the program's output and the trace as they come, or keeps them for the JSON.
+struct Reader<'a> {
+    summary: Summary,
+    out: BufWriter<&'a File>,
+    err: BufWriter<&'a File>,
+    tracer: Option<Tracer>,
+    json: Option<(Vec<u8>, Vec<Traced>)>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(console: &'a Console, args: &RunArgs) -> Self {
+        Self {
+            summary: Summary::default(),
+            out: BufWriter::new(&console.out),
+            err: BufWriter::new(&console.err),
+            tracer: args.trace.then(Tracer::default),
+            json: args.json.then(Default::default),
+        }
+    }
+
+    fn take(&mut self, events: &[Event]) -> Result<()> {
+        for event in events {
+            self.summary.apply(event).ok_or_eyre(DISORDER)?;
+            if let Event::Output { stream, bytes } = event {
+                self.write(*stream, bytes)?;
+            }
+            let Some(tracer) = &mut self.tracer else { continue };
+            match (tracer.follow(event, &self.summary), &mut self.json) {
+                (None, _) => {}
+                (Some((traced, _)), Some((_, trace))) => trace.push(traced),
+                (Some((traced, account)), None) => {
+                    self.write(
+                        Stream::Stderr,
+                        (traced.line(&account, &self.summary) + "\n").as_bytes(),
+                    )?;
+                }
+            }
+        }
+        self.out.flush()?;
+        Ok(self.err.flush()?)
+    }
+
+    /// The two streams often share a terminal, so one is flushed before the other is written.
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> std::io::Result<()> {
+        match (stream, &mut self.json) {
+            (Stream::Stdout, Some((output, _))) => output.write_all(bytes),
+            (Stream::Stdout, None) => self.err.flush().and_then(|()| self.out.write_all(bytes)),
+            (Stream::Stderr, _) => self.out.flush().and_then(|()| self.err.write_all(bytes)),
+        }
+    }
+
+    fn report(mut self, plan: &Plan, at: Option<At>, found_deadlock: bool) -> Result<Status> {
+        let summary = &self.summary;
+        let ending = summary.ending.as_ref().ok_or_eyre(DISORDER)?;
+        let explanation = Explanation::of(summary);
+        let reproduce = plan.command(explanation.fault.unwrap_or(At::Step(0)));
+        let words =
+            summary.reported().filter(|_| at.is_some()).map(|state| Words::new(summary, state));
+        let reached = match at {
+            None => false,
+            Some(At::Step(step)) => summary.steps == step,
+            Some(At::End) => ending.verdict() != Verdict::Stopped || summary.is_at_rest(),
+            Some(At::Deadlock) => found_deadlock,
+        };
+        if let Some((output, mut trace)) = self.json {
+            let mut report = JsonReport::new(summary, ending.verdict(), &explanation, &reproduce);
+            report.output = String::from_utf8_lossy(&output);
+            report.state = words.map(State::of);
+            report.trace = self.tracer.map(|tracer| {
+                trace.extend(tracer.unfinished());
+                trace.sort_by_key(|traced| traced.step);
+                trace
+            });
+            serde_json::to_writer(&mut self.out, &report)?;
+            writeln!(self.out)?;
+            self.out.flush()?;
+        } else {
+            match at.filter(|_| !reached) {
+                Some(At::Step(step)) => writeln!(self.err, "The run has no step {step}.")?,
+                Some(At::Deadlock) => writeln!(self.err, "The run has no deadlock.")?,
+                _ => {}
+            }
+            if let Some(words) = words {
+                writeln!(self.err, "{}", State::of(words).text(words))?;
+            }
+            writeln!(self.err, "{}", explanation.with_command(&reproduce))?;
+            self.err.flush()?;
+        }
+        let status = if reached || ending.verdict() == Verdict::Finished {
+            Status::Fine
+        } else {
+            Status::Fault
+        };
+        // The process is about to end, and freeing a million tasks would only delay that.
+        std::mem::forget(self.summary);
+        Ok(status)
+    }
+}

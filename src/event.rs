@@ -1,0 +1,362 @@
+//! What happened in a run. Everything that explains or shows a run reads only these events.
+//!
+//! Events between a [`Event::Step`] and its [`Event::StepEnded`] belong to that step. Events
+//! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+/// A reading of the virtual clock, which begins at 0.
+pub type Tick = u64;
+
+/// The position of a step in a run. Steps count from 1; step 0 is the state before anything ran.
+pub type StepNumber = u64;
+
+/// A task's number in its loop (rule 1).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(pub u32);
+
+impl TaskId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What a task is doing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskState {
+    /// It keeps the loop, and is in no queue.
+    Running,
+    /// It is in the ready queue.
+    Ready,
+    /// It is parked, and only on the clock.
+    Sleeping,
+    /// It is parked on a task or on something outside the loop.
+    Waiting,
+    /// It has returned or raised.
+    Finished,
+}
+
+impl TaskState {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Ready => "ready",
+            Self::Sleeping => "sleeping",
+            Self::Waiting => "waiting",
+            Self::Finished => "finished",
+        }
+    }
+}
+
+impl fmt::Display for TaskState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.word())
+    }
+}
+
+/// Names a wait while it stands. The number is used again afterwards.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct WaitId(pub u32);
+
+/// A resource, by the order of its loop's [`Event::Resource`]s.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct ResourceId(pub u32);
+
+/// A file, by the order of the [`Event::File`]s.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct FileId(pub u32);
+
+/// A line of source.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub file: FileId,
+    pub line: NonZeroU32,
+}
+
+impl Place {
+    pub fn new(file: FileId, line: u32) -> Option<Self> {
+        NonZeroU32::new(line).map(|line| Self { file, line })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Event {
+    File(Box<File>),
+    /// What follows happens in this loop. Loops are numbered as they first appear.
+    Loop {
+        index: u32,
+        kind: LoopKind,
+    },
+    /// Nothing in this loop can ever run again, though some task is unfinished (rule 11).
+    Deadlock,
+    /// The next task of this loop. Its parent is the task in step, if there is one.
+    Task {
+        name: CompactString,
+        given: bool,
+    },
+    /// Where a task is, when no request says so.
+    At {
+        task: TaskId,
+        place: Place,
+    },
+    /// The next resource of this loop.
+    Resource {
+        name: CompactString,
+        kind: ResourceKind,
+    },
+    /// The task in step took a resource.
+    Held {
+        resource: ResourceId,
+        place: Option<Place>,
+    },
+    Released {
+        resource: ResourceId,
+        holder: TaskId,
+    },
+    Clock(Tick),
+    /// A task entered the back of the ready queue.
+    Ready {
+        task: TaskId,
+        cause: Cause,
+    },
+    Step {
+        task: TaskId,
+        turn: Turn,
+    },
+    Sent(Sent),
+    /// The task in step made a request that does not park it.
+    Request {
+        request: Request,
+        place: Option<Place>,
+    },
+    /// The task in step began to wait. It may wait on several things at once.
+    Wait {
+        wait: WaitId,
+        on: On,
+        place: Option<Place>,
+    },
+    WaitEnded {
+        wait: WaitId,
+        cancelled: bool,
+    },
+    /// The task in step ended.
+    Finished(Outcome),
+    /// `goes_on`: the task keeps the loop. `foreign`: something outside our view may wake it.
+    StepEnded {
+        goes_on: bool,
+        foreign: bool,
+    },
+    Output {
+        stream: Stream,
+        bytes: Box<[u8]>,
+    },
+    /// The last event of a run.
+    Ended(Box<Ending>),
+}
+
+/// Whose rules a loop follows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum LoopKind {
+    Ours,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct File {
+    pub path: String,
+    pub source: Source,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Source {
+    Missing,
+    Text(Arc<str>),
+    /// Written out only when shown, because it can run to millions of lines.
+    Swarm(Arc<crate::swarm::Swarm>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// What a wait is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) enum On {
+    Tick(Tick),
+    /// A task's number, which no task may have yet.
+    Task(u64),
+    Resource(ResourceId),
+    /// A future that is not ours and has no name.
+    Foreign,
+}
+
+impl On {
+    pub fn is_timer(self) -> bool {
+        matches!(self, Self::Tick(_))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum ResourceKind {
+    /// A foreign future with a name.
+    Named,
+    Lock,
+}
+
+/// Why a task became ready.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Cause {
+    Born,
+    GaveWay,
+    Timer,
+    /// A task it joined has ended.
+    Joined,
+    /// Its waker was called by the task in step.
+    Woken,
+    /// Its waker was called between steps.
+    Outside,
+}
+
+/// How a task came to have the loop.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Turn {
+    Front,
+    /// It kept the loop from its last step.
+    AtOnce,
+    /// The seed took it from behind the front of the ready queue.
+    Shuffled,
+}
+
+/// The value of an `await`. A task's first step is sent nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Sent {
+    Tick(Tick),
+    Child(TaskId),
+    Returned(TaskId),
+    Raised(TaskId),
+    /// An exception of the loop's own.
+    Error(Box<str>),
+}
+
+impl Sent {
+    pub fn is_throw(&self) -> bool {
+        matches!(self, Self::Raised(_) | Self::Error(_))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// `Sleep(0)`.
+    GiveWay,
+    Spawn(TaskId),
+    JoinFinished(TaskId),
+    /// The message names the mistake.
+    Bad(Box<Box<str>>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Outcome {
+    /// The value as its language shows it.
+    Returned(CompactString),
+    Raised(Box<Raised>),
+}
+
+impl Outcome {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Returned(text) => text,
+            Self::Raised(raised) => &raised.text,
+        }
+    }
+
+    pub fn raised(&self) -> Option<&Raised> {
+        match self {
+            Self::Returned(_) => None,
+            Self::Raised(raised) => Some(raised),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Raised {
+    /// The exception's type.
+    pub kind: CompactString,
+    pub text: CompactString,
+    pub place: Option<Place>,
+    /// The joined task that this very exception came from.
+    pub from: Option<TaskId>,
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Ending {
+    Finished,
+    /// The exception of this task fails the run.
+    Failed(TaskId),
+    /// The program failed outside its tasks, as these words tell.
+    Broken(String),
+    Deadlock,
+    Stopped(Stop),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stop {
+    StepLimit,
+    /// The caller asked for the state at this step.
+    At,
+    Timeout,
+    Interrupted,
+    /// Only another thread could have woken a task, and none did.
+    NoWake,
+}
+
+/// The one word for how a run ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Verdict {
+    Finished,
+    Failed,
+    Deadlock,
+    Stopped,
+    Diverged,
+}
+
+impl Ending {
+    pub fn disorder() -> Self {
+        Self::Broken("Its events are out of order from here on.".into())
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Finished => Verdict::Finished,
+            Self::Failed(_) | Self::Broken(_) => Verdict::Failed,
+            Self::Deadlock => Verdict::Deadlock,
+            Self::Stopped(_) => Verdict::Stopped,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::Deadlock => "deadlock",
+            Self::Stopped => "stopped",
+            Self::Diverged => "diverged",
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! Makes a failing run smaller while it still fails the same way. It is deterministic.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use compact_str::CompactString;
+
+use super::examine::{Recorded, Watch};
+use crate::engine::{Departure, Order};
+use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
+use crate::report::Explanation;
+use crate::run::{Code, Run};
+use crate::swarm::{End, Op, Swarm};
+use crate::text::count;
+
+/// Shrinking stops after this many steps in all, plus a multiple of the first run's.
+const BUDGET: StepNumber = 10_000_000;
+const BUDGET_IN_RUNS: StepNumber = 50;
+
+/// A try costs about as much as this many steps before it takes one.
+const COST_OF_A_TRY: StepNumber = 100;
+
+/// The most runs spent on looking for any single departure that is enough.
+const SINGLE_TRIES: usize = 5_000;
+
+pub(crate) struct Shrunk {
+    pub run: Run,
+    pub explanation: Explanation,
+}
+
+/// What must stay the same.
+#[derive(PartialEq)]
+struct Signature {
+    verdict: Verdict,
+    ending: std::mem::Discriminant<Ending>,
+    exception: Option<CompactString>,
+    cycle_lengths: Vec<usize>,
+    never_came: bool,
+}
+
+struct Shrinker<'a> {
+    best: Run,
+    signature: Signature,
+    watch: &'a Watch,
+    budget: StepNumber,
+}
+
+/// Gives nothing for a run that does not fail.
+pub(crate) fn shrink(run: &Run, watch: &Watch) -> Option<Shrunk> {
+    let played = watch.play(run);
+    if played.ending == Ending::Finished {
+        return None;
+    }
+    let best = run.repeating(&played);
+    let first = watch.record(&best);
+    let budget = BUDGET + BUDGET_IN_RUNS * played.steps;
+    let mut shrinker = Shrinker { best, signature: Signature::of(&first)?, watch, budget };
+    if let Order::Shuffled(_) = run.order {
+        shrinker.shrink_order(first);
+    }
+    shrinker.shrink_swarm();
+    let explanation = Explanation::of(&watch.record(&shrinker.best).summary);
+    Some(Shrunk { run: Run { grace: run.grace, ..shrinker.best }, explanation })
+}
+
+impl Shrunk {
+    /// What is left.
+    pub fn size(&self) -> String {
+        let tasks = match &self.run.code {
+            Code::Swarm(swarm) => Some(count(swarm.tasks(), "task")),
+            _ => None,
+        };
+        let order = match &self.run.order {
+            Order::Departing(list) => {
+                Some(count(list.len(), "departure") + " from first in, first out")
+            }
+            _ => None,
+        };
+        tasks.into_iter().chain(order).collect::<Vec<_>>().join(" and ")
+    }
+}
+
+impl Signature {
+    fn of(recorded: &Recorded) -> Option<Self> {
+        let (ending, state) = (recorded.summary.ending.as_ref()?, recorded.summary.reported()?);
+        let exception = match ending {
+            Ending::Failed(task) => Some(state.tasks[task.index()].raised()?.kind.clone()),
+            _ => None,
+        };
+        let cycles = Explanation::of(&recorded.summary).knots.cycles;
+        let mut cycle_lengths: Vec<_> = cycles.iter().map(|cycle| cycle.links.len()).collect();
+        cycle_lengths.sort_unstable();
+        let unborn = |on| matches!(on, On::Task(number) if state.task(number).is_none());
+        let never_came = state.waits().any(|wait| unborn(wait.on));
+        let (verdict, ending) = (ending.verdict(), std::mem::discriminant(ending));
+        Some(Self { verdict, ending, exception, cycle_lengths, never_came })
+    }
+}
+
+impl Shrinker<'_> {
+    /// Keeps the candidate if it fails the same way.
+    fn accept(&mut self, candidate: impl FnOnce(&Run) -> Run) -> bool {
+        if self.budget == 0 || self.watch.stop.load(Relaxed) {
+            return false;
+        }
+        let run = candidate(&self.best);
+        // Most candidates pass, and finding that out needs no events.
+        let played = self.watch.play(&run);
+        self.budget = self.budget.saturating_sub(played.steps + COST_OF_A_TRY);
+        let same = played.ending.verdict() == self.signature.verdict
+            && Signature::of(&self.watch.record(&run)).as_ref() == Some(&self.signature);
+        if same {
+            self.best = run;
+        }
+        same
+    }
+
+    fn accept_order(&mut self, departures: &[Departure]) -> bool {
+        self.accept(|best| Run { order: Order::Departing(departures.into()), ..best.clone() })
+    }
+
+    fn accept_swarm(&mut self, swarm: impl FnOnce() -> Swarm) -> bool {
+        self.accept(|best| Run { code: Code::Swarm(Arc::new(swarm())), ..best.clone() })
+    }
+
+    fn shrink_order(&mut self, first: Recorded) {
+        if self.accept_order(&[]) || !self.accept_order(&first.departures) {
+            return;
+        }
+        let mut left = minimize(first.departures, |departures| self.accept_order(departures));
+        // Dropping departures cannot find one that the seed never made.
+        let tasks = first.summary.reported().map_or(0, |state| state.tasks.len() as u32);
+        let singles = || {
+            let at = move |turn| (0..tasks).map(move |task| Departure { turn, task: TaskId(task) });
+            (0..first.turns).flat_map(at).take(SINGLE_TRIES)
+        };
+        if left.len() > 1 && singles().any(|single| self.accept_order(&[single])) {
+            return;
+        }
+        // Nor can it trade two neighbours for one.
+        let mut at = 0;
+        while left.len() > 2 && at + 1 < left.len() {
+            let traded = singles().find_map(|single| {
+                let mut traded = [&left[..at], &left[at + 2..]].concat();
+                let place = traded.binary_search_by_key(&single.turn, |other| other.turn).err()?;
+                traded.insert(place, single);
+                self.accept_order(&traded).then_some(traded)
+            });
+            match traded {
+                Some(traded) => (left, at) = (traded, 0),
+                None => at += 1,
+            }
+        }
+    }
+
+    fn swarm(&self) -> Option<Arc<Swarm>> {
+        let Code::Swarm(swarm) = &self.best.code else { return None };
+        Some(swarm.clone())
+    }
+
+    fn shrink_swarm(&mut self) -> Option<()> {
+        self.drop_tasks()?;
+        let swarm = self.swarm()?;
+        minimize((0..swarm.op_count()).collect(), |kept| {
+            let edit = |at, op| kept.binary_search(&at).ok().map(|_| op);
+            self.accept_swarm(|| swarm.cut(|_| true, edit))
+        });
+        for target in 0..self.swarm()?.op_count() {
+            for simplify in [shortest, shorter, uncaught] {
+                let swarm = self.swarm()?;
+                let edit = |at, op| Some(if at == target { simplify(op) } else { op });
+                self.accept_swarm(|| swarm.cut(|_| true, edit));
+            }
+        }
+        for script in 0..self.swarm()?.tasks() {
+            let swarm = self.swarm()?;
+            self.accept_swarm(|| swarm.with_end(script, End::Nothing));
+        }
+        Some(())
+    }
+
+    /// Drops runs of tasks, from half of them down to single ones. The swarm is cut as it goes, so
+    /// that each try costs only as much as what is left.
+    fn drop_tasks(&mut self) -> Option<()> {
+        let mut size = self.swarm()?.tasks();
+        while size > 1 {
+            size = size.min(self.swarm()?.tasks()).div_ceil(2).max(1);
+            let mut start = 0;
+            while start < self.swarm()?.tasks() {
+                let (swarm, dropped) = (self.swarm()?, start..start + size);
+                let keeps = |script| !dropped.contains(&script);
+                if !self.accept_swarm(|| swarm.cut(keeps, |_, op| Some(op))) {
+                    start += size;
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+fn shortest(op: Op) -> Op {
+    if let Op::Sleep(_) = op { Op::Sleep(0) } else { op }
+}
+
+fn shorter(op: Op) -> Op {
+    if let Op::Sleep(ticks) = op { Op::Sleep(ticks.min(1)) } else { op }
+}
+
+fn uncaught(op: Op) -> Op {
+    if let Op::Join { script, .. } = op { Op::Join { script, catches: false } } else { op }
+}
+
+/// Drops runs of items, from half of them down to single ones, for as long as `holds`.
+pub(crate) fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) -> bool) -> Vec<T> {
+    let mut size = items.len();
+    loop {
+        size = size.min(items.len()).div_ceil(2).max(1);
+        let (before, mut start) = (items.len(), 0);
+        while start < items.len() {
+            let rest = [&items[..start], &items[items.len().min(start + size)..]].concat();
+            if holds(&rest) { items = rest } else { start += size }
+        }
+        if size == 1 && items.len() == before {
+            return items;
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `loopdbg` binary.
+
+fn main() {
+    loopdbg::main(loopdbg::scenarios())
+}

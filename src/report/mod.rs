@@ -1,0 +1,20 @@
+//! What loopdbg says about a run, in words and as JSON. The debugger shows the same words.
+
+mod explanation;
+#[cfg(feature = "cli")]
+mod json;
+#[cfg(feature = "cli")]
+mod state;
+#[cfg(feature = "cli")]
+mod trace;
+mod words;
+
+pub(crate) use self::explanation::Explanation;
+pub(crate) use self::words::Words;
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    explanation::Tone,
+    json::JsonReport,
+    state::State,
+    trace::{Traced, Tracer},
+};

@@ -1,0 +1,128 @@
+//! One step in one line: `bob.send(1) yields Join(0)`.
+
+use serde::Serialize;
+
+use super::words::Words;
+use crate::diagnosis::{Account, Summary};
+use crate::event::{Event, On, Request, Sent, StepNumber, TaskId, Tick};
+use crate::text::{brief, grouped};
+
+const VALUE_LIMIT: usize = 60;
+
+impl Words<'_> {
+    /// `bob.send(1)` or `bob.throw(KeyError('x'))`.
+    pub fn resume(self, task: TaskId, account: &Account) -> String {
+        let sent = account.events.iter().filter_map(|event| match event {
+            Event::Sent(sent) if sent.is_throw() == account.thrown => Some(self.sent(sent)),
+            _ => None,
+        });
+        let values = sent.collect::<Vec<_>>().join(", ");
+        let how = if account.thrown { "throw" } else { "send" };
+        format!("{}.{how}({})", self.name(task), if values.is_empty() { "None" } else { &values })
+    }
+
+    /// The resume and what came back. `now` is the step's tick.
+    pub fn headline(self, task: TaskId, now: Tick, account: &Account) -> String {
+        let mut requests: Vec<_> =
+            account.events.iter().filter_map(|event| self.request(event, now)).collect();
+        let hidden = account.requests as usize - requests.len().min(account.requests as usize);
+        requests.extend((hidden > 0).then(|| format!("{} more", grouped(hidden))));
+        let outcome = self.state.task(task.into()).and_then(|task| task.outcome.as_ref());
+        let came_back = match outcome.filter(|_| account.finished) {
+            Some(outcome) if outcome.raised().is_some() => format!("raises {}", self.outcome(task)),
+            Some(_) => format!("returns {}", self.outcome(task)),
+            None if requests.is_empty() => "asks for nothing new".into(),
+            None => format!("yields {}", requests.join(", ")),
+        };
+        format!("{} {came_back}", self.resume(task, account))
+    }
+
+    /// What a finished task returned or raised.
+    pub fn outcome(self, task: TaskId) -> String {
+        let outcome = self.state.task(task.into()).and_then(|task| task.outcome.as_ref());
+        brief(outcome.map_or("?", |outcome| outcome.text()), VALUE_LIMIT).into()
+    }
+
+    fn sent(self, sent: &Sent) -> String {
+        match sent {
+            Sent::Tick(tick) => tick.to_string(),
+            Sent::Child(child) => child.to_string(),
+            Sent::Returned(task) | Sent::Raised(task) => self.outcome(*task),
+            Sent::Error(text) => brief(text, VALUE_LIMIT).into(),
+        }
+    }
+
+    fn request(self, event: &Event, now: Tick) -> Option<String> {
+        Some(match event {
+            Event::Request { request, .. } => match request {
+                Request::GiveWay => "Sleep(0)".into(),
+                Request::Spawn(child) => format!("Spawn({})", self.name(*child)),
+                Request::JoinFinished(task) => format!("Join({task})"),
+                Request::Bad(_) => "a bad request".into(),
+            },
+            Event::Wait { on: On::Tick(tick), .. } => {
+                format!("Sleep({})", tick.saturating_sub(now))
+            }
+            Event::Wait { on: On::Task(number), .. } => format!("Join({number})"),
+            Event::Wait { on, .. } => format!("to wait for {}", self.on(*on)),
+            _ => return None,
+        })
+    }
+}
+
+/// Follows a run's events, to say what each step was once it is over.
+#[derive(Default)]
+pub(crate) struct Tracer {
+    open: Vec<(Traced, Account)>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub(crate) struct Traced {
+    pub step: StepNumber,
+    #[serde(skip)]
+    now: Tick,
+    tick: super::json::Time,
+    task: TaskId,
+    how: &'static str,
+}
+
+impl Tracer {
+    /// Call it after the summary has taken the event in.
+    pub fn follow(&mut self, event: &Event, summary: &Summary) -> Option<(Traced, Account)> {
+        let state = summary.loops.get(summary.current)?;
+        match event {
+            Event::Step { task, .. } => {
+                let tick = super::json::Time(state.kind, state.now);
+                let traced =
+                    Traced { step: summary.steps, now: state.now, tick, task: *task, how: "send" };
+                self.open.push((traced, Account::default()));
+            }
+            Event::StepEnded { .. } => {
+                let (mut traced, mut account) = self.open.pop()?;
+                account.place = state.task(traced.task.into())?.place;
+                traced.how = if account.thrown { "throw" } else { "send" };
+                return Some((traced, account));
+            }
+            _ => self.open.last_mut()?.1.note(event),
+        }
+        None
+    }
+
+    /// The steps that never returned.
+    pub fn unfinished(&self) -> impl Iterator<Item = Traced> {
+        self.open.iter().map(|(traced, _)| *traced)
+    }
+}
+
+impl Traced {
+    pub fn line(&self, account: &Account, summary: &Summary) -> String {
+        let words = Words::new(summary, &summary.loops[summary.current]);
+        let (headline, time) = (words.headline(self.task, self.now, account), words.time(self.now));
+        format!(
+            "step {:<4} {time:<8} {} {headline}{}",
+            self.step,
+            self.task,
+            words.at(account.place)
+        )
+    }
+}

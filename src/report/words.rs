@@ -1,0 +1,89 @@
+//! The one way to name a task, a place, a time and a wait. All of it is harmless text.
+
+use std::borrow::Cow;
+
+use crate::diagnosis::{LoopSummary, Summary};
+use crate::event::{LoopKind, On, Place, TaskId, Tick};
+use crate::text::{brief, harmless};
+
+const NAME_LIMIT: usize = 60;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Words<'a> {
+    pub run: &'a Summary,
+    pub state: &'a LoopSummary,
+    /// How many tasks there are at the step described.
+    pub born: usize,
+}
+
+impl<'a> Words<'a> {
+    pub fn new(run: &'a Summary, state: &'a LoopSummary) -> Self {
+        Self { run, state, born: state.tasks.len() }
+    }
+
+    /// `bob`.
+    pub fn name(self, task: TaskId) -> Cow<'a, str> {
+        self.state.task(task.into()).map_or("?".into(), |task| brief(&task.name, NAME_LIMIT))
+    }
+
+    /// `1 bob`.
+    pub fn task(self, task: TaskId) -> String {
+        format!("{task} {}", self.name(task))
+    }
+
+    /// `tick 5`.
+    pub fn time(self, tick: Tick) -> String {
+        match self.state.kind {
+            LoopKind::Ours => format!("tick {tick}"),
+        }
+    }
+
+    /// `5`.
+    pub fn instant(self, tick: Tick) -> String {
+        match self.state.kind {
+            LoopKind::Ours => tick.to_string(),
+        }
+    }
+
+    /// `deadlock.rs:12`.
+    pub fn place(self, place: Place) -> String {
+        let path = self.run.path(place);
+        format!("{}:{}", harmless(path.rsplit('/').next().unwrap_or(path)), place.line)
+    }
+
+    /// ` at deadlock.rs:12`, or nothing.
+    pub fn at(self, place: Option<Place>) -> String {
+        place.map(|place| format!(" at {}", self.place(place))).unwrap_or_default()
+    }
+
+    /// The task that a wait is for, if there is one yet.
+    pub fn awaited(self, on: On) -> Option<TaskId> {
+        match on {
+            On::Task(number) if number < self.born as u64 => Some(TaskId(number as u32)),
+            _ => None,
+        }
+    }
+
+    /// What follows "waits for".
+    pub fn on(self, on: On) -> String {
+        match on {
+            On::Tick(tick) => self.time(tick),
+            On::Task(number) => {
+                self.awaited(on).map_or(format!("task {number}"), |task| self.task(task))
+            }
+            On::Resource(resource) => brief(&self.state.resource(resource).name, NAME_LIMIT).into(),
+            On::Foreign => "a foreign future".into(),
+        }
+    }
+
+    /// `alice → bob → alice`, with the middle of a long chain left out.
+    pub fn chain(self, tasks: impl ExactSizeIterator<Item = TaskId>, limit: usize) -> String {
+        let hidden = tasks.len().saturating_sub(limit);
+        let mut names: Vec<_> = tasks.take(limit).map(|task| self.name(task)).collect();
+        names.extend(
+            (hidden > 0).then(|| format!("… {} more", crate::text::grouped(hidden)).into()),
+        );
+        names.extend(names.first().cloned());
+        names.join(" → ")
+    }
+}

@@ -1,0 +1,173 @@
+//! Plays a run on a worker, so that whoever reads its events never waits for a step.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::{Observer, Run, spawn_worker};
+use crate::event::{Ending, Event, StepNumber, Stop};
+use crate::platform::{Spools, guarding_exit};
+
+/// The worker waits when this many events are unread.
+const BACKLOG: usize = 1 << 14;
+
+/// How long a stopped run has to return from its step, before it is left behind.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub(crate) struct Feed {
+    shared: Arc<Shared>,
+    started: Instant,
+    timeout: Option<Duration>,
+    stopped_at: Option<Instant>,
+    ended: bool,
+}
+
+/// Called from the worker when there are new events after a [`Feed::take`].
+pub(crate) type Notice = Arc<dyn Fn() + Send + Sync>;
+
+struct Shared {
+    state: Mutex<State>,
+    room: Condvar,
+    stopping: AtomicBool,
+    notice: Notice,
+    spools: Option<Arc<Spools>>,
+}
+
+struct State {
+    events: Vec<Event>,
+    /// The last step that the program may take for now.
+    allowed: StepNumber,
+    stop: Option<Stop>,
+    wants_notice: bool,
+    held_since: Option<Instant>,
+    held_for: Duration,
+}
+
+impl Feed {
+    /// `prepare` runs on the worker too, because making a large run takes time.
+    pub fn start(
+        prepare: impl FnOnce() -> Run + Send + 'static,
+        allowed: StepNumber,
+        timeout: Option<Duration>,
+        spools: Option<Arc<Spools>>,
+        notice: Notice,
+    ) -> Self {
+        let state = State {
+            events: Vec::new(),
+            allowed,
+            stop: None,
+            wants_notice: true,
+            held_since: None,
+            held_for: Duration::ZERO,
+        };
+        let (state, stopping) = (Mutex::new(state), AtomicBool::new(false));
+        let shared = Arc::new(Shared { state, room: Condvar::new(), stopping, notice, spools });
+        let worker = shared.clone();
+        spawn_worker(move || {
+            guarding_exit(|| {
+                let play = || {
+                    let run = prepare();
+                    // What was printed before this run is not its own.
+                    worker.spools.iter().for_each(|spools| drop(spools.drain()));
+                    run.play(&mut &*worker)
+                };
+                if catch_unwind(AssertUnwindSafe(play)).is_err() {
+                    let ending = Ending::Broken("The program panicked outside its tasks.".into());
+                    (&*worker).observe(&mut vec![Event::Ended(Box::new(ending))], 0);
+                }
+            });
+        });
+        Self { shared, started: Instant::now(), timeout, stopped_at: None, ended: false }
+    }
+
+    /// Swaps the unread events into an empty `events`. The last of a run is its [`Event::Ended`].
+    pub fn take(&mut self, events: &mut Vec<Event>) {
+        if self.ended {
+            return;
+        }
+        let mut state = self.shared.lock();
+        std::mem::swap(&mut state.events, events);
+        state.wants_notice = true;
+        let held =
+            state.held_for + state.held_since.map(|since| since.elapsed()).unwrap_or_default();
+        let (stop, is_held) = (state.stop, state.held_since.is_some());
+        drop(state);
+        if is_held {
+            self.shared.room.notify_one();
+        }
+        self.ended = matches!(events.last(), Some(Event::Ended(_)));
+        if self.timeout.is_some_and(|timeout| self.started.elapsed() > timeout + held) {
+            self.stop(Stop::Timeout);
+        }
+        if let Some(stop) = stop
+            && events.is_empty()
+            && self.stopped_at.is_some_and(|since| since.elapsed() > PATIENCE)
+        {
+            events.extend(self.shared.spools.iter().flat_map(|spools| spools.drain()));
+            events.push(Event::Ended(Box::new(Ending::Stopped(stop))));
+            self.ended = true;
+        }
+    }
+
+    /// Lets the program run through this step, and no further.
+    pub fn allow(&self, steps: StepNumber) {
+        if std::mem::replace(&mut self.shared.lock().allowed, steps) < steps {
+            self.shared.room.notify_one();
+        }
+    }
+
+    pub fn stop(&mut self, stop: Stop) {
+        self.shared.lock().stop.get_or_insert(stop);
+        self.stopped_at.get_or_insert_with(Instant::now);
+        self.shared.stopping.store(true, Relaxed);
+        self.shared.room.notify_one();
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.stop(Stop::Interrupted);
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Observer for &Shared {
+    fn records(&self) -> bool {
+        true
+    }
+
+    fn observe(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
+        if let Some(spools) = &self.spools {
+            // It was printed in the step that has just ended.
+            let closes = |event: &Event| matches!(event, Event::StepEnded { .. } | Event::Ended(_));
+            let at = events.iter().rposition(closes).unwrap_or(0);
+            events.splice(at..at, spools.drain());
+        }
+        let mut state = self.lock();
+        state.events.append(events);
+        if std::mem::take(&mut state.wants_notice) {
+            (self.notice)();
+        }
+        let must_wait = |state: &mut State| {
+            state.stop.is_none() && (steps > state.allowed || state.events.len() >= BACKLOG)
+        };
+        if must_wait(&mut state) {
+            let since = Instant::now();
+            state.held_since = Some(since);
+            state = self.room.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
+            state.held_since = None;
+            state.held_for += since.elapsed();
+        }
+    }
+
+    #[inline]
+    fn stop(&self) -> Option<Stop> {
+        if self.stopping.load(Relaxed) { self.lock().stop } else { None }
+    }
+}

@@ -1,0 +1,102 @@
+//! One run of a program, from its first step to its ending, reported to an observer.
+
+#[cfg(feature = "cli")]
+mod feed;
+mod plan;
+mod program;
+mod rust;
+mod swarm;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+#[cfg(feature = "cli")]
+pub(crate) use self::feed::{Feed, Notice};
+pub(crate) use self::plan::{At, DEFAULT_MAX_STEPS, Plan};
+pub(crate) use self::program::Kind;
+pub use self::program::Program;
+use self::rust::RustProgram;
+use crate::engine::{Engine, Order};
+use crate::event::{Ending, Event, StepNumber, Stop};
+use crate::swarm::Swarm;
+
+/// Everything that decides what a run does.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub code: Code,
+    pub seed: u64,
+    pub order: Order,
+    /// The last step allowed, and how to say that it was reached.
+    pub limit: (StepNumber, Stop),
+    pub grace: Duration,
+    /// Whether the program's `log` lines become events or nothing, instead of being printed.
+    pub keeps_log: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Code {
+    Rust(Arc<RustProgram>),
+    Swarm(Arc<Swarm>),
+}
+
+/// Whoever wants a run's events, or wants it to stop.
+pub(crate) trait Observer {
+    /// If not, the run makes no events and is several times as fast.
+    fn records(&self) -> bool;
+
+    /// Empties `events`, which reach into step `steps`. It may block, to hold the program back.
+    fn observe(&mut self, events: &mut Vec<Event>, steps: StepNumber);
+
+    fn stop(&self) -> Option<Stop>;
+}
+
+/// The little that is known of a run without its events.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Played {
+    pub ending: Ending,
+    pub steps: StepNumber,
+    /// Whether another thread woke a task.
+    pub threaded: bool,
+}
+
+impl Run {
+    pub fn play(&self, observer: &mut impl Observer) -> Played {
+        let played = match &self.code {
+            Code::Rust(program) => rust::play(program, self, observer),
+            Code::Swarm(swarm) => swarm::play(swarm, self, observer),
+        };
+        if observer.records() {
+            let ended = Event::Ended(Box::new(played.ending.clone()));
+            observer.observe(&mut vec![ended], played.steps);
+        }
+        played
+    }
+
+    /// Why the engine may take no more steps, though it could.
+    pub fn stop(&self, engine: &Engine, observer: &impl Observer) -> Option<Stop> {
+        let (last, reached) = self.limit;
+        let stop = if engine.steps() >= last { Some(reached) } else { observer.stop() };
+        stop.filter(|_| engine.can_step())
+    }
+
+    /// For a repeat of `played`. If no thread woke a task then, it is not worth waiting for one.
+    pub fn repeating(&self, played: &Played) -> Self {
+        Self { grace: if played.threaded { self.grace } else { Duration::ZERO }, ..self.clone() }
+    }
+}
+
+/// The line that a scenario ends with: its results and its end, as Python would print them.
+fn results_line(results: impl Iterator<Item = impl AsRef<str>>, engine: &Engine) -> String {
+    let mut line = String::from("([");
+    for (index, result) in results.enumerate() {
+        line.push_str(if index == 0 { "" } else { ", " });
+        line.push_str(result.as_ref());
+    }
+    line + &format!("], {})\n", engine.end())
+}
+
+/// Starts a thread for a program, with a stack no smaller than a main thread's.
+pub(crate) fn spawn_worker(work: impl FnOnce() + Send + 'static) {
+    let builder = std::thread::Builder::new().name("program".into()).stack_size(16 << 20);
+    builder.spawn(work).expect("the system can start a thread");
+}

@@ -1,0 +1,150 @@
+//! A run as a user asks for it, and the command that asks for it again.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Code, Kind, Run};
+use crate::engine::Order;
+use crate::event::{StepNumber, Stop};
+use crate::runtime::GRACE;
+use crate::text::quote;
+
+pub(crate) const DEFAULT_MAX_STEPS: StepNumber = 10_000_000;
+const DEFAULT_TASKS: u32 = 50;
+
+#[derive(Clone)]
+pub(crate) struct Plan {
+    /// The name of the running binary.
+    pub binary: String,
+    /// The words that name the program, if the binary has more than one.
+    pub target: Vec<String>,
+    /// The program's name, for people.
+    pub name: String,
+    pub kind: Kind,
+    pub tasks: Option<u32>,
+    pub seed: Option<u64>,
+    pub shuffle: bool,
+    pub shrink: bool,
+    pub max_steps: StepNumber,
+    pub timeout: Option<Duration>,
+    pub grace: Duration,
+}
+
+/// A place in a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum At {
+    Step(StepNumber),
+    End,
+    Deadlock,
+}
+
+impl Plan {
+    pub fn new(binary: String, target: Vec<String>, kind: Kind) -> Self {
+        Self {
+            binary,
+            name: target.join(" "),
+            target,
+            kind,
+            tasks: None,
+            seed: None,
+            shuffle: false,
+            shrink: false,
+            max_steps: DEFAULT_MAX_STEPS,
+            timeout: None,
+            grace: GRACE,
+        }
+    }
+
+    /// Whether one seed can differ from another.
+    pub fn uses_seed(&self) -> bool {
+        self.shuffle || !matches!(&self.kind, Kind::Rust(program) if program.is_scenario)
+    }
+
+    pub fn shows_seed(&self) -> bool {
+        self.shuffle || self.seed.is_some() || matches!(self.kind, Kind::Swarm(_))
+    }
+
+    /// Whether the program is code in this process that may print, and start threads.
+    pub fn is_users_rust(&self) -> bool {
+        matches!(&self.kind, Kind::Rust(program) if !program.is_scenario)
+    }
+
+    /// Whether a failing run has anything to take away.
+    pub fn can_shrink(&self) -> bool {
+        self.shuffle || matches!(self.kind, Kind::Swarm(_))
+    }
+
+    pub fn with_seed(&self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self.clone() }
+    }
+
+    /// The run of `seed`, before any shrinking.
+    pub fn run_of(&self, seed: u64) -> Run {
+        let code = match &self.kind {
+            Kind::Rust(program) => Code::Rust(program.clone()),
+            Kind::Swarm(generate) => {
+                Code::Swarm(Arc::new(generate(self.tasks.unwrap_or(DEFAULT_TASKS), seed)))
+            }
+        };
+        let order = if self.shuffle { Order::Shuffled(seed) } else { Order::Fifo };
+        let limit = (self.max_steps, Stop::StepLimit);
+        Run { code, seed, order, limit, grace: self.grace, keeps_log: true }
+    }
+
+    /// The command that opens this run in the debugger.
+    pub fn command(&self, at: At) -> String {
+        let at = (at != At::Step(0)).then(|| ["--at".into(), at.to_string()]);
+        self.command_for(None, at.into_iter().flatten())
+    }
+
+    /// A command with this plan's target and flags, and then `more`.
+    pub fn command_for(
+        &self,
+        verb: Option<&str>,
+        more: impl IntoIterator<Item = String>,
+    ) -> String {
+        let mut words = vec![self.binary.clone()];
+        words.extend(verb.map(String::from));
+        words.extend(self.target.iter().cloned());
+        let values = [
+            ("-n", self.tasks.map(|tasks| tasks.to_string())),
+            ("--seed", self.seed.filter(|_| self.uses_seed()).map(|seed| seed.to_string())),
+            (
+                "--max-steps",
+                (self.max_steps != DEFAULT_MAX_STEPS).then(|| self.max_steps.to_string()),
+            ),
+            ("--grace", (self.grace != GRACE).then(|| self.grace.as_secs_f64().to_string())),
+        ];
+        for (flag, value) in values {
+            words.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
+        }
+        words.extend(self.shuffle.then(|| "--shuffle".into()));
+        words.extend(self.shrink.then(|| "--shrink".into()));
+        words.extend(more);
+        words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl fmt::Display for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step(step) => step.fmt(f),
+            Self::End => f.write_str("end"),
+            Self::Deadlock => f.write_str("deadlock"),
+        }
+    }
+}
+
+impl FromStr for At {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "end" => Ok(Self::End),
+            "deadlock" => Ok(Self::Deadlock),
+            _ => text.parse().map(Self::Step).or(Err("expected a step number, end or deadlock")),
+        }
+    }
+}

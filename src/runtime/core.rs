@@ -1,0 +1,261 @@
+//! The part of a loop that its tasks' futures reach, through a thread-local.
+//!
+//! A loop moves its core into the thread-local while it steps, and takes it back afterwards. No
+//! code of the program's runs while the core is borrowed: that includes wakers, `Drop` and `Debug`.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Waker;
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::coroutine::{Body, Name, Resume, Site};
+use super::outcome::{Result, Value};
+use crate::engine::{Engine, Order};
+use crate::event::{Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId};
+use crate::random::Random;
+
+pub(super) type LoopId = u32;
+
+/// Finds a source file by the path that the compiler gave it.
+pub(crate) type SourceFinder = Arc<dyn Fn(&str) -> File + Send + Sync>;
+
+thread_local! {
+    // Empty whenever the thread ends, and without a destructor it is quicker to reach.
+    static CURRENT: ManuallyDrop<RefCell<Option<Box<Core>>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+pub(super) struct Core {
+    pub id: LoopId,
+    pub engine: Engine,
+    pub slots: Vec<Slot>,
+    /// Futures of new tasks, which the poller has yet to collect.
+    pub newborn: Vec<Pin<Box<dyn Resume>>>,
+    /// The address of the waker that the task in step was given.
+    pub own_waker: usize,
+    /// The wakers of waits made under a combinator that passes its own.
+    pub watchers: FxHashMap<WaitId, Waker>,
+    /// Wakers to call as soon as the core is free.
+    pub due: Vec<Waker>,
+    /// Parked tasks that a waker outside the loop may wake, with their unnamed wait if any.
+    pub foreign: FxHashMap<TaskId, Option<WaitId>>,
+    resources: Vec<CompactString>,
+    resource_ids: FxHashMap<(CompactString, ResourceKind), ResourceId>,
+    pub first_panic: Option<TaskId>,
+    pub seed: u64,
+    pub random: Option<Random>,
+    /// Whether `log` makes events instead of printing.
+    pub keeps_log: bool,
+    pub files: Files,
+}
+
+pub(super) struct Slot {
+    pub name: Name,
+    pub outcome: Option<Result<Value>>,
+}
+
+impl Core {
+    pub fn new(id: LoopId, order: Order, seed: u64) -> Self {
+        Self {
+            id,
+            engine: Engine::new(order),
+            slots: Vec::new(),
+            newborn: Vec::new(),
+            own_waker: 0,
+            watchers: FxHashMap::default(),
+            due: Vec::new(),
+            foreign: FxHashMap::default(),
+            resources: Vec::new(),
+            resource_ids: FxHashMap::default(),
+            first_panic: None,
+            seed,
+            random: None,
+            keeps_log: false,
+            files: Files::default(),
+        }
+    }
+
+    pub fn give(&mut self, body: Body) -> TaskId {
+        let task = self.engine.add(true, || body.name.as_str().into());
+        self.adopt(task, body);
+        task
+    }
+
+    #[inline]
+    pub fn spawn(&mut self, body: Body, site: Site) -> TaskId {
+        let place = self.place(site);
+        let task = self.engine.spawn(|| body.name.as_str().into(), place);
+        self.adopt(task, body);
+        task
+    }
+
+    #[inline]
+    fn adopt(&mut self, task: TaskId, body: Body) {
+        if let Some(place) = self.place(body.site) {
+            self.engine.record(|| Event::At { task, place });
+        }
+        self.slots.push(Slot { name: body.name, outcome: None });
+        self.newborn.push(body.future);
+    }
+
+    /// Whether the loop wakes this waker's task by itself.
+    #[inline]
+    pub fn is_own(&self, waker: &Waker) -> bool {
+        waker.data().addr() == self.own_waker
+    }
+
+    /// Has a combinator's waker called once the step is over.
+    #[inline]
+    pub fn wake_after_step(&mut self, waker: &Waker) {
+        if !self.is_own(waker) {
+            self.due.push(waker.clone());
+        }
+    }
+
+    /// Has a combinator's waker called when the wait is over. Gives the waker that it replaces.
+    #[inline]
+    pub fn wake_after(&mut self, wait: WaitId, waker: &Waker) -> Option<Waker> {
+        if self.is_own(waker) {
+            return None;
+        }
+        self.engine.watch(wait);
+        self.watchers.insert(wait, waker.clone())
+    }
+
+    /// Cancels a wait unless it is over. Gives its waker, to be dropped once the core is free.
+    pub fn cancel(&mut self, wait: WaitId, on: On) -> Option<Waker> {
+        if self.engine.is_over(on) {
+            return None;
+        }
+        self.engine.cancel(wait, on);
+        self.watchers.remove(&wait)
+    }
+
+    /// Whether [`Self::take_due`] has any.
+    #[inline]
+    pub fn has_due(&self) -> bool {
+        !self.due.is_empty() || !self.engine.fired.is_empty()
+    }
+
+    pub fn take_due(&mut self) -> Vec<Waker> {
+        let mut due = std::mem::take(&mut self.due);
+        due.extend(self.engine.fired.drain(..).filter_map(|wait| self.watchers.remove(&wait)));
+        due
+    }
+
+    /// Waits with one name are waits on one resource.
+    pub fn resource(&mut self, name: &CompactString, kind: ResourceKind) -> ResourceId {
+        *self.resource_ids.entry((name.clone(), kind)).or_insert_with(|| {
+            self.resources.push(name.clone());
+            self.engine.record(|| Event::Resource { name: name.clone(), kind });
+            ResourceId(self.resources.len() as u32 - 1)
+        })
+    }
+
+    pub fn resource_name(&self, on: On) -> Option<&str> {
+        let On::Resource(resource) = on else { return None };
+        Some(&self.resources[resource.0 as usize])
+    }
+
+    /// Whether some unfinished task could not finish even if every foreign future were woken.
+    pub fn has_hopeless_task(&self) -> bool {
+        let mut hopeful = vec![false; self.slots.len()];
+        let mut found: Vec<TaskId> = self.foreign.keys().copied().collect();
+        found.extend(self.engine.outside_waits().map(|(task, _)| task));
+        if !found.is_empty() {
+            // A woken task might spawn the number that these wait for.
+            let unborn =
+                self.engine.waiters().filter(|(number, _)| *number >= hopeful.len() as u64);
+            found.extend(unborn.flat_map(|(_, tasks)| tasks));
+        }
+        while let Some(task) = found.pop() {
+            if !std::mem::replace(&mut hopeful[task.index()], true) {
+                found.extend(self.engine.waiters_of(task));
+            }
+        }
+        self.slots.iter().zip(hopeful).any(|(slot, hopeful)| slot.outcome.is_none() && !hopeful)
+    }
+
+    /// Places cost a look-up, so a run that nobody watches has none.
+    #[inline]
+    pub fn place(&mut self, site: Site) -> Option<Place> {
+        if !self.engine.recording {
+            return None;
+        }
+        let file = match self.files.last {
+            Some((path, file)) if std::ptr::eq(path, site.file()) => file,
+            _ => self.file(site.file()),
+        };
+        self.files.last = Some((site.file(), file));
+        Place::new(file, site.line())
+    }
+
+    #[inline(never)]
+    pub fn file(&mut self, path: &str) -> FileId {
+        if let Some(file) = self.files.ids.get(path) {
+            return *file;
+        }
+        let file = FileId(self.files.paths.len() as u32);
+        self.files.paths.push(path.into());
+        self.files.ids.insert(path.into(), file);
+        if let Some(find) = &self.files.finder {
+            self.engine.record(|| Event::File(Box::new(find(path))));
+        }
+        file
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Files {
+    pub paths: Vec<Arc<str>>,
+    pub finder: Option<SourceFinder>,
+    ids: FxHashMap<Box<str>, FileId>,
+    last: Option<(&'static str, FileId)>,
+}
+
+/// Lends `home`'s core to this thread for as long as `work` runs.
+#[inline]
+pub(super) fn enter<R>(home: &mut Option<Box<Core>>, work: impl FnOnce() -> R) -> R {
+    struct Lent<'a>(&'a mut Option<Box<Core>>);
+    impl Lent<'_> {
+        // While ours is lent, `home` holds the core of the loop that we run inside, if any.
+        fn swap(&mut self) {
+            CURRENT.with(|current| std::mem::swap(self.0, &mut *current.borrow_mut()));
+        }
+    }
+    impl Drop for Lent<'_> {
+        fn drop(&mut self) {
+            self.swap();
+        }
+    }
+    let mut lent = Lent(home);
+    lent.swap();
+    work()
+}
+
+/// Works on the loop that is stepping on this thread. `what` names the caller, for the panic.
+#[inline(always)]
+pub(super) fn with<R>(what: &'static str, work: impl FnOnce(&mut Core) -> R) -> R {
+    match try_with(|core| Some(work(core))) {
+        Some(result) => result,
+        None => outside_a_loop(what),
+    }
+}
+
+/// Gives nothing if no loop is stepping on this thread.
+#[inline(always)]
+pub(super) fn try_with<R>(work: impl FnOnce(&mut Core) -> Option<R>) -> Option<R> {
+    CURRENT.with(|current| work(current.try_borrow_mut().ok()?.as_deref_mut()?))
+}
+
+#[cold]
+fn outside_a_loop(what: &str) -> ! {
+    panic!(
+        "loopdbg::{what} was used outside a loopdbg loop: it works only in a task run by \
+         loopdbg::run_all, loopdbg::Loop or loopdbg::main"
+    )
+}

@@ -1,0 +1,124 @@
+//! A swarm as a runnable Python program, with any line at hand without writing the rest.
+
+use std::sync::Arc;
+
+use super::{End, Op, Swarm};
+
+const IMPORT: &str = "from loopdbg import Join, Sleep, Spawn, run_all";
+const PLAIN_HEAD: &[&str] = &[IMPORT, "", ""];
+const CATCHING_HEAD: &[&str] = &["from contextlib import suppress", "", IMPORT, "", ""];
+
+/// Up to this many given tasks share the last line.
+const INLINE_GIVEN: u32 = 5;
+
+pub(crate) struct Listing {
+    swarm: Arc<Swarm>,
+    head: &'static [&'static str],
+    /// The line of each script's `def`, then the first line after them all. Lines count from 1.
+    starts: Vec<u32>,
+}
+
+fn height(op: Op) -> u32 {
+    if let Op::Join { catches: true, .. } = op { 2 } else { 1 }
+}
+
+impl Listing {
+    pub fn new(swarm: Arc<Swarm>) -> Self {
+        let catches = swarm.ops.iter().any(|op| height(*op) == 2);
+        let head = if catches { CATCHING_HEAD } else { PLAIN_HEAD };
+        let mut starts = vec![head.len() as u32 + 1];
+        for script in 0..swarm.tasks() {
+            let ops = swarm.ops(script);
+            let body: u32 = ops.iter().copied().map(height).sum();
+            let end = u32::from(swarm.end(script) != End::Nothing || ops.is_empty());
+            starts.push(starts[script as usize] + 1 + body + end + 2);
+        }
+        Self { swarm, head, starts }
+    }
+
+    pub fn def_line(&self, script: u32) -> u32 {
+        self.starts[script as usize]
+    }
+
+    /// The line of a script's `op`th `await`, or its last line if it has no more.
+    pub fn op_line(&self, script: u32, op: usize) -> u32 {
+        match self.swarm.ops(script).get(..=op) {
+            Some(ops) => self.def_line(script) + ops.iter().copied().map(height).sum::<u32>(),
+            None => self.def_line(script + 1) - 3,
+        }
+    }
+
+    pub fn line_count(&self) -> u32 {
+        let given = self.swarm.given;
+        self.def_line(self.swarm.tasks()) + if given <= INLINE_GIVEN { 0 } else { given + 2 }
+    }
+
+    /// The lines from number `first` on.
+    pub fn lines(&self, first: u32) -> impl Iterator<Item = String> {
+        let script = self.starts.partition_point(|start| *start <= first).saturating_sub(1) as u32;
+        let head = self.head.iter().skip(first as usize - 1).map(|line| line.to_string());
+        let scripts = (script..self.swarm.tasks()).flat_map(|script| self.script(script));
+        let tail = (first.saturating_sub(self.def_line(self.swarm.tasks()))..)
+            .map_while(|line| self.tail_line(line));
+        let skipped = first.saturating_sub(self.def_line(script)) as usize;
+        head.chain(scripts.skip(skipped)).chain(tail)
+    }
+
+    fn script(&self, script: u32) -> Vec<String> {
+        let swarm = &self.swarm;
+        let (name, ops) = (swarm.name(script), swarm.ops(script));
+        let mut lines = vec![format!("async def {name}():")];
+        for op in ops {
+            match *op {
+                Op::Sleep(ticks) => lines.push(format!("    await Sleep({ticks})")),
+                Op::Spawn(child) => {
+                    let joins = |op: &Op| matches!(op, Op::Join { script, .. } if *script == child);
+                    let child = swarm.name(child);
+                    let keeps = if ops.iter().any(joins) {
+                        format!("{child}_task = ")
+                    } else {
+                        String::new()
+                    };
+                    lines.push(format!("    {keeps}await Spawn({child}())"));
+                }
+                Op::Join { script: joined, catches } => {
+                    if catches {
+                        lines.push("    with suppress(ValueError):".into());
+                    }
+                    let (indent, name) =
+                        (if catches { "        " } else { "    " }, swarm.name(joined));
+                    lines.push(if joined < swarm.given {
+                        format!("{indent}await Join({joined})  # {name}")
+                    } else {
+                        format!("{indent}await Join({name}_task)")
+                    });
+                }
+            }
+        }
+        match swarm.end(script) {
+            End::Nothing if ops.is_empty() => lines.push("    pass".into()),
+            End::Nothing => {}
+            End::Name => lines.push(format!("    return \"{name}\"")),
+            End::ErrorValue => lines.push(format!("    return ValueError(\"{name}\")")),
+            End::Raise => lines.push(format!("    raise ValueError(\"{name}\")")),
+        }
+        lines.extend([String::new(), String::new()]);
+        lines
+    }
+
+    fn tail_line(&self, line: u32) -> Option<String> {
+        let given = self.swarm.given;
+        let call = |script| format!("{}()", self.swarm.name(script));
+        if given <= INLINE_GIVEN {
+            let calls: Vec<_> = (0..given).map(call).collect();
+            return (line == 0).then(|| format!("print(run_all([{}]))", calls.join(", ")));
+        }
+        match line {
+            0 => Some("given = [".into()),
+            _ if line <= given => Some(format!("    {},", call(line - 1))),
+            _ => ["]", "print(run_all(given))"]
+                .get((line - given - 1) as usize)
+                .map(|line| line.to_string()),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The debugger: a cursor over a history. Keys become actions, actions change the [`App`], and the
+//! view draws it.
+
+mod app;
+mod breakpoint;
+mod filter;
+mod headless;
+mod input;
+mod jump;
+mod keys;
+mod layout;
+mod picker;
+mod search;
+mod session;
+mod source;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod view;
+mod why;
+
+use std::fs::File;
+use std::io;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use crossterm::event::Event;
+use ratatui::widgets::Paragraph;
+
+use self::app::App;
+pub(crate) use self::breakpoint::Breakpoint;
+pub use self::headless::Headless;
+use self::keys::Action;
+pub(crate) use self::terminal::restore as restore_terminal;
+use self::terminal::{Message, Terminal};
+use self::theme::Theme;
+use crate::platform::Spools;
+use crate::run::{At, Plan, Program, Run, spawn_worker};
+
+/// While the program or a jump is at work, frames come no faster than this.
+const FRAME: Duration = Duration::from_millis(30);
+
+/// What the debugger opens on.
+pub(crate) struct Opening {
+    pub plan: Plan,
+    /// The plan's run, if it has been made already.
+    pub run: Option<Run>,
+    pub at: At,
+    pub breakpoints: Vec<Breakpoint>,
+    pub spools: Option<Arc<Spools>>,
+}
+
+/// The full screen, until it is dropped.
+pub(crate) struct Screen {
+    terminal: Terminal,
+    theme: Theme,
+}
+
+impl Screen {
+    pub fn open(out: File) -> io::Result<Self> {
+        Ok(Self { terminal: Terminal::open(out)?, theme: Theme::from_environment() })
+    }
+
+    /// Gives nothing if the user quits.
+    pub fn pick<'a>(&mut self, programs: &'a [Program]) -> io::Result<Option<&'a Program>> {
+        picker::pick(&mut self.terminal, self.theme, programs)
+    }
+
+    /// Shows a word while `work` runs. Gives nothing if the user quits first.
+    pub fn while_showing<T: Send + 'static>(
+        &mut self,
+        word: &str,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<Option<T>> {
+        let ((sender, result), notice) = (mpsc::channel(), self.terminal.notice());
+        spawn_worker(move || {
+            drop(sender.send(work()));
+            notice();
+        });
+        loop {
+            self.terminal.draw(|frame| {
+                frame.render_widget(Paragraph::new(format!(" {word}  q quit")), frame.area())
+            })?;
+            match self.terminal.next(None)? {
+                Some(Message::Input(Event::Key(key)))
+                    if keys::action(key) == Some(Action::Quit) =>
+                {
+                    return Ok(None);
+                }
+                Some(Message::Notice) => return Ok(result.try_recv().ok()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Runs the debugger until the user quits. Gives the command that returns to where they were.
+    pub fn debug(&mut self, opening: Opening) -> io::Result<String> {
+        let mut app = App::new(opening, self.theme, self.terminal.notice());
+        // Most programs have begun by then, which spares the user a flash of empty panes.
+        let mut next_frame = Instant::now() + FRAME;
+        while !app.quit {
+            let mut patience = app.work();
+            if app.dirty {
+                let wait = next_frame.saturating_duration_since(Instant::now());
+                if wait.is_zero() || patience.is_none() {
+                    self.terminal.draw(|frame| view::draw(frame, &mut app))?;
+                    next_frame = Instant::now() + FRAME;
+                } else {
+                    patience = patience.min(Some(wait));
+                }
+            }
+            // All the keys that are waiting share one frame, which comes before any other work.
+            let mut answered = false;
+            while !app.quit
+                && let Some(message) = self.terminal.next(patience)?
+            {
+                patience = Some(Duration::ZERO);
+                if let Message::Input(event) = message {
+                    answered |= app.input(&event);
+                }
+            }
+            if answered && !app.quit {
+                self.terminal.draw(|frame| view::draw(frame, &mut app))?;
+            }
+            if std::mem::take(&mut app.suspend) {
+                self.terminal.suspend()?;
+            }
+        }
+        Ok(app.leave())
+    }
+}

@@ -1,0 +1,65 @@
+//! The hunt behind `f`, on threads of its own.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver};
+
+use crate::hunt::{Hunt, Progress, Watch, shrink};
+use crate::run::{At, Notice, Plan, Run, spawn_worker};
+
+/// Stops when it is dropped.
+pub(super) struct SeedSearch {
+    shared: Arc<(AtomicU64, Watch)>,
+    found: Receiver<(Plan, Option<Run>, At)>,
+}
+
+impl SeedSearch {
+    /// Looks from the seed after the plan's, and shrinks what it finds if the plan says so.
+    pub fn start(plan: Plan, notice: Notice) -> Self {
+        let (shared, (sender, found)) = (Arc::<(AtomicU64, Watch)>::default(), mpsc::channel());
+        let theirs = shared.clone();
+        spawn_worker(move || {
+            let (tried, watch) = &*theirs;
+            let mut failure = None;
+            Hunt::new(plan.clone(), plan.seed.unwrap_or(0).saturating_add(1)..u64::MAX).sweep(
+                |progress| {
+                    match progress {
+                        Progress::Tried(count) => tried.store(count, Relaxed),
+                        Progress::Failed(found) => failure = Some(found),
+                    }
+                    if watch.stop.load(Relaxed) {
+                        ControlFlow::Break(())
+                    } else {
+                        ControlFlow::Continue(())
+                    }
+                },
+            );
+            let Some(failure) = failure else { return };
+            let shrinks = plan.shrink && failure.is_repeatable();
+            let shrunk = shrinks.then(|| shrink(&plan.run_of(failure.seed), watch)).flatten();
+            let at = shrunk
+                .as_ref()
+                .and_then(|shrunk| shrunk.explanation.fault)
+                .unwrap_or(failure.fault);
+            let plan = Plan { shrink: shrunk.is_some(), ..plan.with_seed(failure.seed) };
+            drop(sender.send((plan, shrunk.map(|shrunk| shrunk.run), at)));
+            notice();
+        });
+        Self { shared, found }
+    }
+
+    pub fn tried(&self) -> u64 {
+        self.shared.0.load(Relaxed)
+    }
+
+    pub fn found(&self) -> Option<(Plan, Option<Run>, At)> {
+        self.found.try_recv().ok()
+    }
+}
+
+impl Drop for SeedSearch {
+    fn drop(&mut self) {
+        self.shared.1.stop.store(true, Relaxed);
+    }
+}

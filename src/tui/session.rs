@@ -1,0 +1,111 @@
+//! One run under the debugger: its program on a worker, and its history so far.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::source::SourceFile;
+use crate::event::{Ending, Event, FileId, StepNumber};
+use crate::history::History;
+use crate::platform::Spools;
+use crate::report::Explanation;
+use crate::run::{Feed, Notice, Plan, Run};
+
+/// The program is kept between one and two times this many steps ahead of the cursor.
+const LEAD: StepNumber = 5_000;
+
+/// How many events are taken in between two looks at the keyboard.
+const SLICE: usize = 4096;
+
+/// A run in progress is explained no more often than this, nor for much of the time.
+const EXPLAIN_EVERY: Duration = Duration::from_millis(250);
+
+pub(super) struct Session {
+    pub plan: Plan,
+    pub history: History,
+    /// Of the history as it lately was.
+    pub explanation: Explanation,
+    /// When the last event came.
+    pub last_news: Instant,
+    feed: Feed,
+    unread: VecDeque<Event>,
+    allowed: StepNumber,
+    sources: Vec<OnceCell<SourceFile>>,
+    is_explained: bool,
+    next_explanation: Instant,
+}
+
+impl Session {
+    /// `run` is the plan's, if it has been made already.
+    pub fn start(
+        plan: Plan,
+        run: Option<Run>,
+        spools: Option<Arc<Spools>>,
+        notice: Notice,
+    ) -> Self {
+        let planned = plan.clone();
+        let prepare = move || {
+            let run = run.unwrap_or_else(|| planned.run_of(planned.seed.unwrap_or(0)));
+            Run { keeps_log: false, ..run }
+        };
+        let (history, allowed) = (History::default(), 2 * LEAD);
+        Self {
+            feed: Feed::start(prepare, allowed, plan.timeout, spools, notice),
+            explanation: Explanation::of(&history.summary),
+            plan,
+            history,
+            last_news: Instant::now(),
+            unread: VecDeque::new(),
+            allowed,
+            sources: Vec::new(),
+            is_explained: true,
+            next_explanation: Instant::now() + EXPLAIN_EVERY,
+        }
+    }
+
+    /// Lets the program run a little past this step, and no further.
+    pub fn want(&mut self, step: StepNumber) {
+        let allowed = (step / LEAD).saturating_add(2).saturating_mul(LEAD);
+        if std::mem::replace(&mut self.allowed, allowed) != allowed {
+            self.feed.allow(allowed);
+            self.last_news = Instant::now();
+        }
+    }
+
+    /// Whether the program has steps to take, and leave to take them.
+    pub fn is_running(&self) -> bool {
+        !self.history.has_ended() && self.history.last() < self.allowed
+    }
+
+    /// Does a slice of work, and says whether there was any.
+    pub fn work(&mut self) -> bool {
+        if self.unread.is_empty() && !self.history.has_ended() {
+            let mut events = Vec::from(std::mem::take(&mut self.unread));
+            self.feed.take(&mut events);
+            self.unread = events.into();
+        }
+        let count = self.unread.len().min(SLICE);
+        if self.unread.drain(..count).any(|event| self.history.push(&event).is_none()) {
+            self.unread = [Event::Ended(Box::new(Ending::disorder()))].into();
+        }
+        if count > 0 {
+            self.sources.resize_with(self.history.summary.files.len(), OnceCell::new);
+            (self.last_news, self.is_explained) = (Instant::now(), false);
+        }
+        let rests = self.history.has_ended() || (count == 0 && !self.is_running());
+        let explains = !self.is_explained && (rests || Instant::now() > self.next_explanation);
+        if explains {
+            let started = Instant::now();
+            self.explanation = Explanation::of(&self.history.summary);
+            self.next_explanation = Instant::now() + EXPLAIN_EVERY.max(started.elapsed() * 20);
+            self.is_explained = true;
+        }
+        count > 0 || explains
+    }
+
+    pub fn source(&self, file: FileId) -> Option<&SourceFile> {
+        let (index, files) = (file.0 as usize, &self.history.summary.files);
+        Some(self.sources.get(index)?.get_or_init(|| SourceFile::new(&files[index])))
+    }
+}

@@ -1,0 +1,237 @@
+//! The account of a step in plain words, with the rule that decided it and what runs next.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Widget, Wrap};
+
+use super::View;
+use crate::diagnosis::Account;
+use crate::event::{Cause, Event, On, Request, Sent, TaskId, TaskState, Turn};
+use crate::text::{brief, count, grouped};
+use crate::tui::app::App;
+use crate::tui::theme::{BOLD, DIM};
+
+/// How many names a sentence lists.
+const NAMED: usize = 3;
+
+pub(super) fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
+    let area = area.inner(Margin::new(1, 0));
+    let Some(view) = View::of(app) else {
+        let session = &app.session;
+        let lines = session.explanation.lines.iter().map(|line| Line::from(line.to_string()));
+        let lines = if session.history.has_ended() {
+            lines.collect()
+        } else {
+            vec!["Starting the program…".into()]
+        };
+        return Paragraph::new(lines).wrap(Wrap { trim: true }).render(area, buffer);
+    };
+    let (story, next) = (Line::from(view.story()), view.next());
+    // What comes next keeps a line of its own at the bottom, however long the story is.
+    let spare = u16::from(area.height > 1);
+    Paragraph::new(story)
+        .wrap(Wrap { trim: true })
+        .render(Rect { height: area.height - spare, ..area }, buffer);
+    next.render(Rect { y: area.bottom() - spare, height: spare, ..area }, buffer);
+}
+
+impl View<'_> {
+    fn story(self) -> Vec<Span<'static>> {
+        let (moment, words) = (self.moment, self.words);
+        let Some((task, turn)) = moment.stepped() else {
+            return vec![Span::raw(match moment.born {
+                0 => "Nothing has run, and the loop was given no task.".into(),
+                1 => "Nothing has run yet. The given task is task 0, and starts in the ready queue (rules 1 and 2).".into(),
+                given => format!(
+                    "Nothing has run yet. The {} given tasks are numbered from 0, and start in the ready queue in that order (rules 1 and 2).",
+                    grouped(given)
+                ),
+            })];
+        };
+        let (name, mut story) = (words.name(task), Vec::new());
+        if let Some(woken) = self.woken(Cause::Timer) {
+            story.push(
+                format!(
+                    "Nothing is ready, so the clock moves to {} and wakes {woken} (rule 6). ",
+                    words.time(moment.now)
+                )
+                .into(),
+            );
+        }
+        if let Some(woken) = self.woken(Cause::Outside) {
+            story.push(format!("Something outside the loop wakes {woken}. ").into());
+        }
+        if turn == Turn::Shuffled {
+            story.push(
+                format!("The seed chooses {name} from behind the front of the queue (--shuffle). ")
+                    .into(),
+            );
+        }
+        let Some(account) = moment.account() else {
+            story.push(Span::styled(format!("{name} is resumed, and does not return."), BOLD));
+            return story;
+        };
+        story.push(Span::styled(format!("{}. ", words.headline(task, moment.now, &account)), BOLD));
+        let cycle = self.knots().and_then(|knots| knots.closed_in(moment.step()));
+        story.extend(
+            self.consequences(task, &account).into_iter().map(|sentence| (sentence + " ").into()),
+        );
+        if let Some(cycle) = cycle {
+            let chain = words.chain(cycle.links.iter().map(|link| link.task), 4);
+            story.push(Span::styled(
+                format!("This closes a cycle: {chain}."),
+                self.app.theme.fault(),
+            ));
+        }
+        story
+    }
+
+    fn consequences(self, task: TaskId, account: &Account) -> Vec<String> {
+        let (words, name) = (self.words, self.words.name(task));
+        let mut sentences = Vec::new();
+        let from = account.events.iter().find_map(|event| match event {
+            Event::Sent(Sent::Raised(from)) => Some(*from),
+            _ => None,
+        });
+        if let Some(from) = from {
+            let passes_on = account.finished
+                && self.moment.task(task).raised().is_some_and(|it| it.from == Some(from));
+            let fate = if passes_on { "does not catch it" } else { "catches it" };
+            sentences.push(format!(
+                "It is thrown what {} raised (rule 10), and {fate}.",
+                words.name(from)
+            ));
+        }
+        sentences.extend(
+            self.woken(Cause::Woken).map(|woken| format!("It wakes {woken} through a waker.")),
+        );
+        if account.cancelled_waits > 0 {
+            sentences.push(format!("It drops {}.", count(account.cancelled_waits, "wait")));
+        }
+        let mut requests = account.events.iter().filter_map(|event| self.consequence(task, event));
+        let state = self.moment.state(task).0;
+        sentences.push(match (account.finished, account.requests) {
+            (true, _) => match self.woken(Cause::Joined) {
+                Some(woken) => format!(
+                    "It has finished, which sends {woken} to the back of the ready queue (rule 9)."
+                ),
+                None if self.is_lost(task) => {
+                    "It has finished. Nobody ever joins it, so the exception is lost.".into()
+                }
+                None => "It has finished, and nobody is waiting for it.".into(),
+            },
+            (false, 1) => requests.next().unwrap_or_default(),
+            (false, 0) if state == TaskState::Ready => {
+                format!("{name} wakes itself, so it goes to the back of the ready queue.")
+            }
+            (false, 0) => format!("{name} stays parked on what it was waiting for."),
+            (false, _) if state == TaskState::Running => {
+                format!("One of these is answered at once, so {name} goes on (rule 3).")
+            }
+            (false, _) => format!("{name} runs again as soon as any of these is answered."),
+        });
+        sentences
+    }
+
+    fn consequence(self, task: TaskId, event: &Event) -> Option<String> {
+        let (words, name) = (self.words, self.words.name(task));
+        Some(match event {
+            Event::Request { request, .. } => match request {
+                Request::GiveWay => format!(
+                    "{name} goes to the back of the ready queue, and no time passes (rule 4)."
+                ),
+                Request::Spawn(child) => format!(
+                    "{} becomes task {child}, at the back of the ready queue, and {name} goes on at once (rule 7).",
+                    words.name(*child)
+                ),
+                Request::JoinFinished(of) => {
+                    format!("{} has finished, so {name} goes on at once (rule 8).", words.name(*of))
+                }
+                Request::Bad(mistake) => {
+                    format!("The loop will throw it back: {}.", brief(mistake, 160))
+                }
+            },
+            Event::Wait { on, .. } => match (on, words.awaited(*on)) {
+                (On::Tick(tick), _) => {
+                    format!("{name} sleeps until {} (rule 5).", words.time(*tick))
+                }
+                (_, Some(other)) if other == task => {
+                    format!("{name} is unfinished, so it waits for itself (rule 9).")
+                }
+                (_, Some(other)) => {
+                    format!("{} is unfinished, so {name} waits (rule 9).", words.name(other))
+                }
+                (On::Task(number), _) => {
+                    format!("No task has the number {number} yet, so {name} waits for one.")
+                }
+                _ => format!("{name} is parked until that calls its waker."),
+            },
+            _ => return None,
+        })
+    }
+
+    /// The names of the tasks that this step readied for one cause.
+    fn woken(self, cause: Cause) -> Option<String> {
+        // A step may wake a million tasks. Those of one cause are together, at one end or near it.
+        let all = self.moment.woken();
+        let (total, looked_at) = (all.len(), all.len().min(64));
+        let mut names: Vec<_> =
+            all.take(looked_at).filter(|(_, why)| *why == cause).map(|(task, _)| task).collect();
+        let more = names.split_off(names.len().min(NAMED)).len();
+        let mut names: Vec<_> =
+            names.into_iter().map(|task| self.words.name(task).into_owned()).collect();
+        match more {
+            0 => {}
+            _ if total > looked_at => names.push("many more".into()),
+            _ => names.push(format!("{more} more")),
+        }
+        let last = names.pop()?;
+        Some(if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) })
+    }
+
+    fn next(self) -> Line<'static> {
+        let (history, words) = (self.moment.history, self.words);
+        if self.is_last_step() {
+            let verdict = self
+                .app
+                .session
+                .explanation
+                .lines
+                .first()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let (rule, style) = match self.app.session.explanation.fault {
+                _ if self.moment.facts().deadlocked => (" (rule 11)", self.app.theme.fault()),
+                _ if history.summary.ending == Some(crate::event::Ending::Finished) => {
+                    (" (rule 12)", BOLD)
+                }
+                _ => ("", self.app.theme.fault()),
+            };
+            return Line::styled(format!("{}{rule}.", verdict.trim_end_matches('.')), style);
+        }
+        let next =
+            history.at(self.moment.step() + 1).filter(|next| next.step() > self.moment.step());
+        let Some((next, (task, turn))) = next.and_then(|next| Some((next, next.stepped()?))) else {
+            return Line::styled("Next: the program has not got there yet.", DIM);
+        };
+        if next.loop_index != self.moment.loop_index {
+            return Line::styled("Next: a step in another loop.", DIM);
+        }
+        let resume =
+            next.account().map_or(words.name(task).into(), |account| words.resume(task, &account));
+        let why = match turn {
+            Turn::AtOnce => "which keeps the loop (rule 3)".into(),
+            Turn::Shuffled => "by the seed's choice".into(),
+            Turn::Front if next.now > self.moment.now => {
+                format!("once the clock moves to {} (rule 6)", words.time(next.now))
+            }
+            Turn::Front => "from the front of the ready queue (rule 2)".into(),
+        };
+        Line::from(vec![
+            Span::styled("Next: ", DIM),
+            resume.into(),
+            Span::styled(format!(", {why}."), DIM),
+        ])
+    }
+}

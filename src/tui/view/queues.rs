@@ -1,0 +1,54 @@
+//! The Ready, Sleepers and Waiters panes: a row for each task in a queue.
+
+use ratatui::text::Span;
+
+use super::{Row, Rows, View, fit};
+use crate::event::{On, TaskState};
+use crate::history::Standing;
+use crate::tui::Breakpoint;
+use crate::tui::layout::Pane;
+use crate::tui::theme::DIM;
+
+impl<'a> View<'a> {
+    pub(super) fn queue_rows(self, pane: Pane, from: usize) -> Rows<'a> {
+        let (entries, state): (Box<dyn Iterator<Item = Standing>>, _) = match pane {
+            Pane::Ready => (Box::new(self.moment.ready()), TaskState::Ready),
+            Pane::Sleepers => (Box::new(self.moment.sleepers()), TaskState::Sleeping),
+            _ => (Box::new(self.moment.waiters()), TaskState::Waiting),
+        };
+        let height = usize::from(self.app.scrolls[pane as usize].area.height).max(1);
+        let entries: Vec<_> = entries.skip(from).take(height).collect();
+
+        // What is waited for is named once, on the first row of its group.
+        let labels: Vec<_> = (0..entries.len())
+            .map(|at| entries[at].on.filter(|on| at == 0 || entries[at - 1].on != Some(*on)))
+            .map(|on| on.map(|on| self.words.on(on)).unwrap_or_default())
+            .collect();
+        let widest = labels.iter().map(|label| Span::raw(label).width()).max().unwrap_or(0);
+        let width = widest.min(self.width(pane) * 55 / 100);
+
+        Box::new(entries.into_iter().zip(labels).map(move |(entry, label)| {
+            let theme = self.app.theme;
+            let (mark, emphasis) = self.mark(entry.task, entry.since);
+            let mut spans = vec![mark];
+            if let Some(on) = entry.on {
+                let breaks = |tick| self.app.breakpoints.contains(&Breakpoint::Tick(tick));
+                spans.push(Span::styled(fit(&label, width), theme.state(state).patch(emphasis)));
+                spans.push(match on {
+                    On::Tick(tick) if breaks(tick) => Span::styled("●", theme.fault()),
+                    _ if on.is_timer() => " ".into(),
+                    _ => Span::styled(" ◀ ", DIM),
+                });
+            }
+            let is_selected = self.selected == Some(entry.task);
+            spans.push(Span::styled(
+                self.words.task(entry.task),
+                if is_selected { theme.accent() } else { emphasis },
+            ));
+            spans.push(self.cycle_mark(entry.task));
+            let mut row = Row::new(spans, Some(entry.task), Some(entry.since));
+            row.link.on = entry.on;
+            row
+        }))
+    }
+}

@@ -1,0 +1,62 @@
+//! One link back along the chain of causes.
+
+use crate::event::{Cause, StepNumber, TaskId, TaskState, Turn};
+use crate::history::Moment;
+use crate::report::Words;
+
+pub(super) struct Reason {
+    pub step: StepNumber,
+    /// The task to ask about next.
+    pub task: TaskId,
+    pub text: String,
+}
+
+/// The step that made a task ready or parked it. For the task that took this very step, that is
+/// the step that let it run.
+pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId) -> Reason {
+    let name = words.name(task);
+    let reason = |step, text: String| Reason { step, task, text };
+    let (state, since) = moment.state(task);
+    let own_turn = moment.stepped().filter(|(stepped, _)| *stepped == task).map(|(_, turn)| turn);
+    if own_turn.is_none() && state != TaskState::Ready {
+        let verb = match state {
+            TaskState::Sleeping => "fell asleep",
+            TaskState::Finished => "finished",
+            TaskState::Running => "last ran",
+            _ => "began to wait",
+        };
+        return reason(since, format!("Why: {name} {verb} here."));
+    }
+    let mut earlier = moment.steps(task).iter().rev().map(|step| StepNumber::from(*step));
+    let previous = earlier.find(|step| *step < moment.step()).unwrap_or(0);
+    let woken = moment.wake(task).filter(|_| own_turn != Some(Turn::AtOnce));
+    let Some((cause, step)) = woken else {
+        return reason(previous, format!("Why: {name} kept the loop after this step."));
+    };
+    let waker = moment.history.at(step).and_then(Moment::stepped).map_or(task, |(waker, _)| waker);
+    let by = |text: String| Reason { step, task: waker, text };
+    match cause {
+        Cause::Born if moment.task(task).parent.is_some() => {
+            by(format!("Why: {} spawned {name} here.", words.name(waker)))
+        }
+        Cause::Born => reason(
+            step,
+            format!("Why: {name} was given to the loop. The chain of causes ends here."),
+        ),
+        Cause::GaveWay => reason(step, format!("Why: {name} gave way here.")),
+        Cause::Timer if step < moment.step() => {
+            reason(step, format!("Why: the clock woke {name} as this step began."))
+        }
+        Cause::Timer => {
+            reason(previous, format!("Why: {name} fell asleep here, and the clock woke it."))
+        }
+        Cause::Joined => {
+            by(format!("Why: {} finished here, which woke {name}.", words.name(waker)))
+        }
+        Cause::Woken => by(format!("Why: {} woke {name} here.", words.name(waker))),
+        Cause::Outside => reason(
+            previous,
+            format!("Why: {name} began to wait here, and something outside the loop woke it."),
+        ),
+    }
+}

@@ -12,7 +12,7 @@ use crate::swarm::{End, Op, Swarm};
 /// The program of `tasks` tasks for `seed`.
 pub fn generate(tasks: u32, seed: u64) -> Swarm {
     let mut random = Random::new(seed, Purpose::Swarm);
-    let has_cycle = random.percent(9);
+    let has_cycle = !random.percent(91);
     let families = Families::new(tasks, &mut random);
     let cycle = if has_cycle && tasks > 0 { families.cycle(&mut random) } else { Vec::new() };
 

@@ -73,3 +73,7 @@ pub mod unstable {
     #[cfg(feature = "cli")]
     pub use crate::tui::Headless;
 }
+
+#[cfg(all(test, feature = "cli"))]
+#[path = "../tests/common/programs.rs"]
+mod programs;

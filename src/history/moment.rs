@@ -81,10 +81,6 @@ impl<'a> Moment<'a> {
         self.tables().ready.begun_in(self.step).iter().map(|span| span.value)
     }
 
-    pub fn starts_tick(self) -> bool {
-        self.history.tick_starts.binary_search(&self.step).is_ok()
-    }
-
     pub fn ready(self) -> impl Iterator<Item = Standing> + use<'a> {
         self.tables().ready.at(self.step, None).map(|span| Standing {
             task: span.value.0,

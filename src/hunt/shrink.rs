@@ -225,3 +225,36 @@ pub(crate) fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) 
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::run::{Kind, Plan};
+
+    #[test]
+    fn shrinking_keeps_the_kind_of_failure_and_leaves_only_its_cycle() {
+        let (watch, mut failures) = (Watch::default(), 0);
+        for (tasks, shuffle, seeds) in
+            [(7, false, 300), (50, false, 300), (50, true, 300), (6000, false, 60)]
+        {
+            let swarm =
+                Plan::new(String::new(), Vec::new(), Kind::Swarm(crate::unstable::generate));
+            for seed in 0..seeds {
+                let run = Plan { tasks: Some(tasks), shuffle, ..swarm.clone() }.run_of(seed);
+                let Some(shrunk) = shrink(&run, &watch) else { continue };
+                let signature = Signature::of(&watch.record(&run)).unwrap();
+                assert!(
+                    Signature::of(&watch.record(&shrunk.run)).unwrap() == signature,
+                    "seed {seed}"
+                );
+                let Code::Swarm(left) = &shrunk.run.code else { unreachable!() };
+                assert_eq!([left.tasks() as usize], signature.cycle_lengths[..], "seed {seed}");
+                assert!(
+                    matches!(&shrink(&run, &watch).unwrap().run.code, Code::Swarm(again) if again == left)
+                );
+                failures += 1;
+            }
+        }
+        assert!(failures > 40);
+    }
+}

@@ -5,6 +5,8 @@ mod explanation;
 mod json;
 #[cfg(feature = "cli")]
 mod state;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "cli")]
 mod trace;
 mod words;

@@ -100,6 +100,10 @@ impl Tracer {
             Event::StepEnded { .. } => {
                 let (mut traced, mut account) = self.open.pop()?;
                 account.place = state.task(traced.task.into())?.place;
+                // A task that returns has only the place of its last request.
+                let has_returned =
+                    account.finished && state.task(traced.task.into())?.raised().is_none();
+                account.place = account.place.filter(|_| !has_returned);
                 traced.how = if account.thrown { "throw" } else { "send" };
                 return Some((traced, account));
             }

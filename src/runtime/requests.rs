@@ -350,23 +350,18 @@ impl From<TaskId> for u64 {
     }
 }
 
-macro_rules! joinable_numbers {
-    ($($type:ty),*) => {$(
-        impl Joinable for $type {
-            type Value = Value;
+// One implementation for all numbers lets `join(0).await?` be typed before the literal is.
+impl<N: TryInto<u64> + Copy + Unpin> Joinable for N {
+    type Value = Value;
 
-            fn number(self, _: LoopId) -> Result<u64, &'static str> {
-                u64::try_from(self).map_err(|_| "joined a negative task number")
-            }
+    fn number(self, _: LoopId) -> Result<u64, &'static str> {
+        self.try_into().map_err(|_| "joined a number that no task can have")
+    }
 
-            fn receive(value: Value) -> Value {
-                value
-            }
-        }
-    )*};
+    fn receive(value: Value) -> Value {
+        value
+    }
 }
-
-joinable_numbers!(TaskId, i32, i64, u32, u64, usize);
 
 /// The future of [`join`].
 #[must_use = "a join does nothing until it is awaited"]

@@ -35,8 +35,8 @@ impl<'a> View<'a> {
                 let breaks = |tick| self.app.breakpoints.contains(&Breakpoint::Tick(tick));
                 spans.push(Span::styled(fit(&label, width), theme.state(state).patch(emphasis)));
                 spans.push(match on {
-                    On::Tick(tick) if breaks(tick) => Span::styled("●", theme.fault()),
-                    _ if on.is_timer() => " ".into(),
+                    On::Tick(tick) if breaks(tick) => Span::styled("● ", theme.fault()),
+                    _ if on.is_timer() => "  ".into(),
                     _ => Span::styled(" ◀ ", DIM),
                 });
             }

@@ -1,0 +1,22 @@
+//! The whole benchmark. `cargo bench -- WORD` runs only the groups whose name has that word.
+
+#[macro_use]
+mod workloads;
+
+mod commands;
+mod loops;
+mod measure;
+mod runtimes;
+mod screen;
+
+fn main() {
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let groups: [(&str, fn()); 3] =
+        [("loop", loops::bench), ("screen", screen::bench), ("commands", commands::bench)];
+    println!("| work | ours | beside | theirs | ratio | target |\n|---|---|---|---|---|---|");
+    for (name, bench) in groups {
+        if words.is_empty() || words.iter().any(|word| name.contains(word)) {
+            bench();
+        }
+    }
+}

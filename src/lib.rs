@@ -77,3 +77,7 @@ pub mod unstable {
 #[cfg(all(test, feature = "cli"))]
 #[path = "../tests/common/programs.rs"]
 mod programs;
+
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

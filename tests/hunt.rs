@@ -51,7 +51,7 @@ fn each_command_of_a_swarm_report_shows_the_failure() {
 #[test]
 fn the_command_of_a_run_opens_at_the_fault() {
     for (args, shown) in
-        [("deadlock", "step 6/8"), ("family --max-steps 5", "step 5/5"), ("swarm", "lost ✗")]
+        [("deadlock", "step 6/8"), ("family --max-steps 5", "step 5/5"), ("swarm -n 200", "lost ✗")]
     {
         let report = loopdbg(&format!("run {args}")).err;
         Terminal::run(printed_commands(&report, LOOPDBG)[0]).shows(shown);

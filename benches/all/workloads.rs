@@ -91,7 +91,7 @@ macro_rules! workloads {
                     while let Some(ball) = pinged.recv().await {
                         pong.send(ball + 1).unwrap();
                     }
-                    0
+                    0_u64
                 };
                 let echo = $spawn;
                 let $work = async move {

@@ -226,7 +226,7 @@ impl View<'_> {
             Turn::Front if next.now > self.moment.now => {
                 format!("once the clock moves to {} (rule 6)", words.time(next.now))
             }
-            Turn::Front => "from the front of the ready queue (rule 2)".into(),
+            Turn::Front => "first in the queue (rule 2)".into(),
         };
         Line::from(vec![
             Span::styled("Next: ", DIM),

@@ -1,0 +1,42 @@
+//! Keeps the manual true.
+
+mod common;
+
+use common::terminal::Terminal;
+
+#[test]
+fn the_tutorial_shows_what_it_says() {
+    let mut terminal = Terminal::sized(&format!("'{}' family", common::LOOPDBG), 120, 30);
+    let text = std::fs::read_to_string("docs/tutorial.md").unwrap();
+    let rows: Vec<_> = text.lines().filter(|line| line.starts_with("| `")).collect();
+    assert!(rows.len() > 10);
+    for row in rows {
+        let (quoted, step): (Vec<_>, _) =
+            (row.split('`').collect(), row.split('|').nth(2).unwrap().trim());
+        terminal.shows("step ").keys(quoted[1]).shows(&format!("step {step}/")).shows(quoted[3]);
+    }
+}
+
+/// Each `$ loopdbg …` in a `console` block is followed by exactly what it prints.
+#[test]
+fn sample_output_is_what_the_commands_print() {
+    let pages = std::fs::read_dir("docs").unwrap().map(|page| page.unwrap().path());
+    let pages = pages
+        .filter(|page| page.extension().is_some_and(|it| it == "md"))
+        .chain(["README.md".into()]);
+    let text: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
+    let samples: Vec<_> = text
+        .split("```console\n$ ")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect();
+    assert!(!samples.is_empty());
+    let folder = std::path::Path::new(common::LOOPDBG).parent().unwrap().display();
+    for (command, expected) in samples.iter().map(|sample| sample.split_once('\n').unwrap()) {
+        assert_eq!(
+            common::shell(&format!("PATH='{folder}':$PATH; {command} 2>&1")).out,
+            expected,
+            "{command}"
+        );
+    }
+}

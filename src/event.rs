@@ -162,8 +162,38 @@ pub(crate) enum Event {
         stream: Stream,
         bytes: Box<[u8]>,
     },
+    /// The await stack of the task in step, innermost first.
+    Frames(Box<[Frame]>),
+    /// Where a program that has long been quiet is, and whether it is using the processor.
+    Busy {
+        place: Place,
+        spins: bool,
+    },
+    /// Where another loop parts from this run.
+    Differs(Box<Difference>),
+    /// A script's exit code.
+    Exited(i32),
     /// The last event of a run.
     Ended(Box<Ending>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    /// Absent in a library.
+    pub place: Option<Place>,
+    /// The function's name, and then a line for each local: `name = value`.
+    pub lines: CompactString,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Difference {
+    pub step: StepNumber,
+    pub rule: u8,
+    /// The whole of it, in a sentence.
+    pub text: String,
+    /// What each loop did.
+    pub ours: String,
+    pub theirs: String,
 }
 
 /// Whose rules a loop follows.
@@ -308,6 +338,12 @@ pub(crate) enum Ending {
     Failed(TaskId),
     /// The program failed outside its tasks, as these words tell.
     Broken(String),
+    /// A script raised this.
+    Raised(Raised),
+    /// loopdbg could not run the program, for this reason.
+    Unable(String),
+    /// Another loop did otherwise.
+    Diverged,
     Deadlock,
     Stopped(Stop),
 }
@@ -321,6 +357,8 @@ pub(crate) enum Stop {
     Interrupted,
     /// Only another thread could have woken a task, and none did.
     NoWake,
+    /// Nobody reads the program's output any more.
+    PipeClosed,
 }
 
 /// The one word for how a run ended.
@@ -342,7 +380,10 @@ impl Ending {
     pub fn verdict(&self) -> Verdict {
         match self {
             Self::Finished => Verdict::Finished,
-            Self::Failed(_) | Self::Broken(_) => Verdict::Failed,
+            Self::Failed(_) | Self::Broken(_) | Self::Raised(_) | Self::Unable(_) => {
+                Verdict::Failed
+            }
+            Self::Diverged => Verdict::Diverged,
             Self::Deadlock => Verdict::Deadlock,
             Self::Stopped(_) => Verdict::Stopped,
         }

@@ -44,11 +44,17 @@ mod swarm;
 mod text;
 
 #[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod history;
 #[cfg(feature = "cli")]
 mod platform;
+#[cfg(feature = "cli")]
+mod prepare;
+#[cfg(feature = "cli")]
+mod python;
 #[cfg(feature = "cli")]
 mod tui;
 

@@ -3,11 +3,15 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 
 use crate::event::{Event, Stream};
@@ -32,36 +36,105 @@ pub(crate) fn mute_program() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(&null)?)
 }
 
-/// Collects what a program in this process prints. Files, unlike pipes, never make it wait.
+/// Collects what a program prints. Files, unlike pipes, never make it wait.
 pub(crate) struct Spools(Vec<(Stream, File, AtomicU64)>);
 
 impl Spools {
-    pub fn divert(streams: &[Stream]) -> io::Result<Arc<Self>> {
-        let divert = |stream: &Stream| {
-            let file = tempfile::tempfile()?;
-            match stream {
-                Stream::Stdout => rustix::stdio::dup2_stdout(&file)?,
-                Stream::Stderr => rustix::stdio::dup2_stderr(&file)?,
-            }
-            Ok((*stream, file, AtomicU64::new(0)))
-        };
-        Ok(Arc::new(Self(streams.iter().map(divert).collect::<io::Result<_>>()?)))
+    pub fn new(streams: &[Stream]) -> io::Result<Self> {
+        let spool = |stream: &Stream| Ok((*stream, tempfile::tempfile()?, AtomicU64::new(0)));
+        streams.iter().map(spool).collect::<io::Result<_>>().map(Self)
     }
 
-    /// What has been printed since the last call.
+    /// Spools for this process's own streams.
+    pub fn divert(streams: &[Stream]) -> io::Result<Arc<Self>> {
+        let spools = Self::new(streams)?;
+        spools.file(Stream::Stdout).map(rustix::stdio::dup2_stdout).transpose()?;
+        spools.file(Stream::Stderr).map(rustix::stdio::dup2_stderr).transpose()?;
+        Ok(Arc::new(spools))
+    }
+
+    pub fn file(&self, stream: Stream) -> Option<&File> {
+        self.0.iter().find(|spool| spool.0 == stream).map(|spool| &spool.1)
+    }
+
+    /// What this process has printed since the last call.
     pub fn drain(&self) -> Vec<Event> {
         // The spool takes any write, and if it did not, the program would be the one to hear.
         let _ = io::stdout().flush();
+        self.read_to([u64::MAX; 2])
+    }
+
+    /// What is new, up to these lengths of stdout and stderr.
+    pub fn read_to(&self, lengths: [u64; 2]) -> Vec<Event> {
         let mut buffer = [0; 4096];
         let mut events = Vec::new();
         for (stream, file, read) in &self.0 {
-            while let Ok(count @ 1..) = file.read_at(&mut buffer, read.load(Relaxed)) {
+            let wanted =
+                || lengths[*stream as usize].saturating_sub(read.load(Relaxed)).min(4096) as usize;
+            while let Ok(count @ 1..) = file.read_at(&mut buffer[..wanted()], read.load(Relaxed)) {
                 read.fetch_add(count as u64, Relaxed);
                 events.push(Event::Output { stream: *stream, bytes: buffer[..count].into() });
             }
         }
         events
     }
+}
+
+/// A folder for this user's loopdbg alone, which lasts between runs.
+pub(crate) fn private_folder() -> io::Result<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let folder = std::env::temp_dir().join(format!("loopdbg-{user}"));
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    let facts = folder.symlink_metadata()?;
+    if facts.uid() != user || facts.mode() & 0o077 != 0 {
+        return Err(io::Error::other(format!(
+            "{} is open to other users; set TMPDIR",
+            folder.display()
+        )));
+    }
+    Ok(folder)
+}
+
+/// Starts a child that inherits `passed`. `finish` gets their numbers, with commas between.
+pub(crate) fn spawn_passing(
+    command: &mut Command,
+    passed: Vec<OwnedFd>,
+    finish: impl FnOnce(&mut Command, &str),
+) -> io::Result<Child> {
+    // No other child may start while they are inheritable.
+    static SPAWNING: Mutex<()> = Mutex::new(());
+    let _alone = SPAWNING.lock();
+    let passed = passed;
+    passed.iter().try_for_each(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::empty()))?;
+    finish(
+        command,
+        &passed.iter().map(|fd| fd.as_raw_fd().to_string()).collect::<Vec<_>>().join(","),
+    );
+    command.spawn()
+}
+
+/// Ends a child that leads a process group, and all that it started.
+pub(crate) fn kill_group(child: &mut Child) -> ExitStatus {
+    // Either may be gone already.
+    let _ = rustix::process::kill_process_group(
+        rustix::process::Pid::from_child(child),
+        rustix::process::Signal::KILL,
+    );
+    let _ = child.kill();
+    child.wait().unwrap_or_default()
+}
+
+pub(crate) fn is_readable(fd: &impl AsFd, patience: Duration) -> bool {
+    poll(fd, PollFlags::IN, patience)
+}
+
+pub(crate) fn is_writable(fd: &impl AsFd) -> bool {
+    poll(fd, PollFlags::OUT, Duration::ZERO)
+}
+
+fn poll(fd: &impl AsFd, flags: PollFlags, patience: Duration) -> bool {
+    rustix::event::poll(&mut [PollFd::new(fd, flags)], patience.try_into().ok().as_ref())
+        .is_ok_and(|ready| ready > 0)
 }
 
 /// A flag that Ctrl-C, a hang-up or a request to end sets. A second one ends the process.

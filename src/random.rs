@@ -9,6 +9,7 @@ pub(crate) enum Purpose {
     Swarm = 1,
     Shuffle = 2,
     Program = 3,
+    Drill = 4,
 }
 
 #[derive(Clone)]

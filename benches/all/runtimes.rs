@@ -86,6 +86,7 @@ pub mod paused_tokio {
                 match *op {
                     Op::Sleep(0) => give_way().await,
                     Op::Sleep(ticks) => sleep(ticks.into()).await,
+                    Op::JoinNumber(_) => unreachable!("only drills join by number"),
                     Op::Spawn(child) => start(shared.clone(), child),
                     Op::Join { script, catches } => {
                         if *shared.1[script as usize].wait().await && !catches {

@@ -15,11 +15,13 @@ Examples:
   loopdbg family                      step through a first program
   loopdbg deadlock --at deadlock      open where the cycle closed
   loopdbg run countdowns --trace      print every step
-  loopdbg hunt swarm -n 6000          find, explain and shrink a failing seed";
+  loopdbg hunt swarm -n 6000          find, explain and shrink a failing seed
+  loopdbg app.py -- --verbose         debug a Python program, with its arguments
+  loopdbg check my_loop.py            test your own run_all against the rules";
 
 /// A time-travel debugger for event loops
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(version, args_conflicts_with_subcommands = true)]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -33,6 +35,8 @@ pub(super) enum Command {
     Run(RunArgs),
     /// Try many seeds, and report the lowest that fails
     Hunt(HuntArgs),
+    /// Test the run_all that a Python file defines against the rules
+    Check(CheckArgs),
     /// Print a swarm as a runnable Python program
     Source(SourceArgs),
     /// List the built-in programs
@@ -44,8 +48,17 @@ pub(super) enum Command {
 /// Which program to run, and how.
 #[derive(Args, Default)]
 pub(super) struct TargetArgs {
-    /// A name from `list`
+    /// A name from `list`, or a Python file
     pub target: Option<String>,
+    /// A Python module to run in place of a file
+    #[arg(short = 'm', value_name = "MODULE", conflicts_with = "target")]
+    pub module: Option<String>,
+    /// The Python program's own arguments
+    #[arg(last = true)]
+    pub args: Vec<String>,
+    /// The interpreter [default: the active virtual environment's, else python3]
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<String>,
     /// The swarm's size, at most 5,000,000 [default: 50]
     #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true,
           value_parser = value_parser!(u32).range(1..=i64::from(MAX_TASKS)))]
@@ -73,6 +86,9 @@ pub(super) struct SeedArgs {
     /// Use the smallest version of this seed's run that still fails the same way
     #[arg(long)]
     pub shrink: bool,
+    /// Run it on this file's run_all too, and mark the first difference
+    #[arg(long, value_name = "FILE.py")]
+    pub against: Option<String>,
 }
 
 #[derive(Args)]
@@ -119,6 +135,22 @@ pub(super) struct HuntArgs {
     /// How many seeds run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), allow_negative_numbers = true)]
     pub jobs: Option<u16>,
+    /// Print one JSON object and nothing else
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct CheckArgs {
+    /// It defines run_all(coros). Sleep, Spawn and Join are predefined for it
+    #[arg(value_name = "FILE.py")]
+    pub file: String,
+    /// The interpreter [default: the active virtual environment's, else python3]
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<String>,
+    /// How long the loop may go without resuming a task [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = positive_seconds, allow_negative_numbers = true)]
+    pub timeout: Option<Duration>,
     /// Print one JSON object and nothing else
     #[arg(long)]
     pub json: bool,

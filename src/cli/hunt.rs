@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use color_eyre::eyre::Result;
+use color_eyre::eyre::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
@@ -17,6 +17,8 @@ use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress, Shrunk, Watch, shrin
 use crate::platform::{interrupt_flag, mute_program};
 use crate::run::{Kind, Plan, spawn_worker};
 use crate::text::{count, grouped};
+
+const JSON_OPENING: &str = "{\"failures\":[";
 
 #[derive(Serialize)]
 struct JsonFailure<'a> {
@@ -50,9 +52,6 @@ impl Context {
 
         let mut out = BufWriter::new(&self.console.out);
         let (mut first, mut failures, mut written) = (None, 0_u64, Ok(()));
-        if args.json {
-            write!(out, "{{\"failures\":[")?;
-        }
         let tried = hunt.sweep(|progress| {
             let mut tell = |progress| -> Result<()> {
                 let failure = match progress {
@@ -66,10 +65,11 @@ impl Context {
                         });
                     }
                 };
+                ensure!(!failure.is_unable, "{}", failure.explanation);
                 let Failure { seed, verdict, explanation, .. } = &failure;
                 let reproduce = failure.reproduce(&plan);
                 if args.json {
-                    write!(out, "{}", if failures == 0 { "" } else { "," })?;
+                    write!(out, "{}", if failures == 0 { JSON_OPENING } else { "," })?;
                     serde_json::to_writer(
                         &mut out,
                         &JsonFailure { seed: *seed, verdict: *verdict, explanation, reproduce },
@@ -99,6 +99,7 @@ impl Context {
         let cut_short = interrupted.load(Relaxed) && tried < total;
         if args.json {
             let smallest = serde_json::to_string(&smallest)?;
+            write!(out, "{}", if failures == 0 { JSON_OPENING } else { "" })?;
             writeln!(
                 out,
                 "],\"tried\":{tried},\"interrupted\":{cut_short},\"shrunk\":{smallest}}}"
@@ -112,7 +113,12 @@ impl Context {
             );
             let prefix = if cut_short { "Interrupted. " } else { "" };
             match &first {
-                None => writeln!(out, "{prefix}No failure in {seeds}.")?,
+                None => {
+                    writeln!(out, "{prefix}No failure in {seeds}.")?;
+                    if !plan.shuffle && matches!(plan.kind, Kind::Rust(_)) {
+                        writeln!(out, "Tasks ran first in, first out for every seed; --shuffle varies that.")?;
+                    }
+                }
                 Some(failure) => {
                     if args.all {
                         writeln!(out, "\n{prefix}{} in {seeds}.", count(failures, "failure"))?;

@@ -1,6 +1,7 @@
 //! The command line, for the `loopdbg` binary and for users' own.
 
 mod args;
+mod check;
 mod hunt;
 mod run;
 mod target;
@@ -12,9 +13,8 @@ use clap::{CommandFactory, FromArgMatches};
 use color_eyre::eyre::{Result, bail, ensure};
 
 use self::args::{Cli, Command, DebugArgs, SourceArgs};
-use crate::event::Stream;
 use crate::platform::{Console, Spools};
-use crate::run::{At, Code, Program};
+use crate::run::{At, Code, Program, Run, Streams};
 use crate::runtime::{IntoCoroutine, note_task_panics};
 use crate::swarm::Listing;
 use crate::text::{grouped, harmless, quote};
@@ -37,7 +37,7 @@ use crate::{history, tui};
 #[track_caller]
 pub fn main(programs: impl Programs) -> ! {
     let binary = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
-    let programs = programs.into_programs(binary_name(&binary));
+    let programs = programs.into_programs(file_name(&binary));
     let status = match Console::open() {
         Ok(console) => Context { binary, programs, console: Arc::new(console) }.main(),
         Err(_) => Status::Unable,
@@ -87,8 +87,8 @@ struct Context {
     console: Arc<Console>,
 }
 
-fn binary_name(binary: &str) -> &str {
-    binary.rsplit('/').next().unwrap_or(binary)
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 impl Context {
@@ -135,7 +135,7 @@ impl Context {
     }
 
     fn grammar(&self) -> clap::Command {
-        let grammar = Cli::command().name(binary_name(&self.binary).to_owned());
+        let grammar = Cli::command().name(file_name(&self.binary).to_owned());
         let is_loopdbg = self.programs.iter().any(|program| program.name == "family");
         if is_loopdbg { grammar.after_help(args::EXAMPLES) } else { grammar }
     }
@@ -144,12 +144,20 @@ impl Context {
         let cli = match self.grammar().try_get_matches() {
             Ok(matches) => Cli::from_arg_matches(&matches)?,
             Err(help) if !help.use_stderr() => return Ok(help.print().map(|()| Status::Fine)?),
-            Err(error) => bail!(one_line(&error)),
+            Err(error) => {
+                // After a mistyped command, what follows it is what clap stumbles on.
+                let first = std::env::args_os().nth(1).unwrap_or_default().to_string_lossy().into_owned();
+                if first.chars().all(char::is_alphabetic) && first != "drill" && self.grammar().find_subcommand(&first).is_none() {
+                    self.program(Some(&first))?;
+                }
+                bail!(one_line(&error))
+            }
         };
         match cli.command {
             None => self.debug(cli.debug),
             Some(Command::Run(args)) => self.run(&args),
             Some(Command::Hunt(args)) => self.hunt(&args),
+            Some(Command::Check(args)) => self.check(&args),
             Some(Command::Source(args)) => self.source(&args),
             Some(Command::List) => self.print(self.programs.iter().map(|program| {
                 format!("{:<12}{}", format!("{} ", program.name), program.about)
@@ -161,7 +169,7 @@ impl Context {
                 clap_complete::generate(
                     shell,
                     &mut self.grammar(),
-                    binary_name(&self.binary),
+                    file_name(&self.binary),
                     &mut script,
                 );
                 (&self.console.out).write_all(&script)?;
@@ -190,7 +198,11 @@ impl Context {
     }
 
     fn debug(&self, mut args: DebugArgs) -> Result<Status> {
-        let must_pick = args.target.target.is_none() && self.programs.len() > 1;
+        if args.target.target.is_none() && args.target.tasks.is_some() {
+            args.target.target = Some("swarm".into());
+        }
+        let must_pick =
+            args.target.target.is_none() && args.target.module.is_none() && self.programs.len() > 1;
         let mut plan = if must_pick { None } else { Some(self.plan(&args.target, &args.seed)?) };
         ensure!(
             args.target.max_steps <= history::MAX_STEPS,
@@ -208,22 +220,24 @@ impl Context {
             args.target.target = Some(picked.name.clone());
         }
         let plan = plan.take().map_or_else(|| self.plan(&args.target, &args.seed), Ok)?;
-        let streams = [Stream::Stdout, Stream::Stderr];
-        let spools = plan.is_users_rust().then(|| Spools::divert(&streams)).transpose()?;
-        let shrunk = plan.shrink.then(|| {
-            screen.while_showing("Shrinking…", {
+        let spools =
+            plan.is_users_rust().then(|| Spools::divert(Streams::Kept.kept())).transpose()?;
+        let shrunk = (plan.shrink || plan.against.is_some()).then(|| {
+            screen.while_showing(if plan.shrink { "Shrinking…" } else { "Comparing…" }, {
                 let plan = plan.clone();
                 move || target::prepare(&plan)
             })
         });
-        let run = match shrunk.transpose()? {
+        let run: Option<Run> = match shrunk.transpose()? {
             Some(None) => return Ok(Status::Fine),
             shrunk => shrunk.flatten().transpose()?,
         };
-        let at = args.at.unwrap_or(At::Step(0));
+        let difference = run.as_ref().and_then(|run| run.difference.as_ref());
+        let at = args.at.unwrap_or(At::Step(difference.map_or(0, |it| it.step)));
         let way_back =
             screen.debug(tui::Opening { plan, run, at, breakpoints: args.breakpoints, spools })?;
         drop(screen);
+        let way_back = way_back.map_err(|why| color_eyre::eyre::eyre!("{}", harmless(&why)))?;
         writeln!(&self.console.err, "To come back here:\n  {way_back}")?;
         Ok(Status::Fine)
     }

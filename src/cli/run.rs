@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use color_eyre::eyre::{OptionExt, Result};
+use color_eyre::eyre::{OptionExt, Result, bail};
 
 use super::args::RunArgs;
 use super::{Context, Status, target};
@@ -15,7 +15,7 @@ use crate::diagnosis::Summary;
 use crate::event::{Ending, Event, StepNumber, Stop, Stream, Verdict};
 use crate::platform::{Console, Spools, interrupt_flag};
 use crate::report::{Explanation, JsonReport, State, Traced, Tracer, Words};
-use crate::run::{At, Feed, Plan};
+use crate::run::{At, Feed, Plan, Run, Streams};
 
 /// How often a quiet run is looked at, for an interrupt or the timeout.
 const LOOK: Duration = Duration::from_millis(20);
@@ -30,10 +30,12 @@ impl Context {
     pub(super) fn run(&self, args: &RunArgs) -> Result<Status> {
         let plan = self.plan(&args.target, &args.seed)?;
         let finds_deadlock = args.at == Some(At::Deadlock);
-        let diverts = plan.is_users_rust() && (args.json || finds_deadlock || plan.shrink);
-        let spools = diverts.then(|| Spools::divert(&[Stream::Stdout])).transpose()?;
-        let mut run = target::prepare(&plan)?;
-        run.keeps_log = false;
+        // Output from a try of the shrinker, or from past the deadlock, must not get out.
+        let keeps = args.json || finds_deadlock || (plan.is_users_rust() && plan.shrink);
+        let streams = if keeps { Streams::StdoutKept } else { Streams::Inherited };
+        let spools =
+            (keeps && plan.is_users_rust()).then(|| Spools::divert(streams.kept())).transpose()?;
+        let mut run = Run { streams, ..target::prepare(&plan)? };
         if let Some(At::Step(step)) = args.at
             && step <= plan.max_steps
         {
@@ -42,7 +44,7 @@ impl Context {
         let interrupted = interrupt_flag()?;
         let reader = thread::current();
         let feed = Feed::start(
-            || run,
+            || Ok(run),
             StepNumber::MAX,
             plan.timeout,
             spools,
@@ -160,6 +162,11 @@ impl<'a> Reader<'a> {
     fn report(mut self, plan: &Plan, at: Option<At>, found_deadlock: bool) -> Result<Status> {
         let summary = &self.summary;
         let ending = summary.ending.as_ref().ok_or_eyre(DISORDER)?;
+        match ending {
+            Ending::Unable(why) => bail!("{}", crate::text::harmless(why)),
+            Ending::Stopped(Stop::PipeClosed) => return Ok(Status::Fine),
+            _ => {}
+        }
         let explanation = Explanation::of(summary);
         let reproduce = plan.command(explanation.fault.unwrap_or(At::Step(0)));
         let words =

@@ -1,18 +1,20 @@
 //! From what the user typed to a plan, refusing every flag that cannot apply.
 
-use color_eyre::eyre::{OptionExt, Result, bail, ensure, eyre};
+use std::path::Path;
+use std::sync::Arc;
+
+use color_eyre::eyre::{OptionExt, Result, WrapErr, bail, ensure, eyre};
 
 use super::Context;
 use super::args::{SeedArgs, TargetArgs};
-use crate::hunt::{Watch, shrink};
+use crate::check::drill;
+use crate::python::{Mode, Script};
 use crate::run::{Kind, Plan, Program, Run};
 use crate::text::harmless;
 
 impl Context {
     pub fn plan(&self, target: &TargetArgs, seed: &SeedArgs) -> Result<Plan> {
-        let program = self.program(target.target.as_deref())?;
-        let words = if self.programs.len() > 1 { vec![program.name.clone()] } else { Vec::new() };
-        let base = Plan::new(self.binary.clone(), words, program.kind.clone());
+        let base = self.base(target)?;
         let plan = Plan {
             tasks: target.tasks,
             seed: seed.seed,
@@ -21,7 +23,9 @@ impl Context {
             max_steps: target.max_steps,
             timeout: target.timeout,
             grace: target.grace.unwrap_or(base.grace),
-            name: program.name.clone(),
+            python: target.python.clone(),
+            against: seed.against.clone(),
+            args: target.args.clone(),
             ..base
         };
         let name = harmless(&plan.name);
@@ -42,10 +46,63 @@ impl Context {
             target.grace.is_none() || plan.is_users_rust(),
             "--grace cannot apply to {name}, which no other thread can wake"
         );
+        ensure!(
+            plan.args.is_empty() || plan.is_python(),
+            "arguments after -- cannot apply to {name}, which is no Python program"
+        );
+        ensure!(
+            plan.python.is_none() || plan.is_python() || plan.against.is_some(),
+            "--python cannot apply to {name}, which needs no Python"
+        );
+        if let Some(file) = &plan.against {
+            ensure!(
+                !plan.shuffle,
+                "--shuffle cannot apply with --against: the rules never shuffle"
+            );
+            readable(file)?;
+        }
         Ok(plan)
     }
 
-    fn program(&self, name: Option<&str>) -> Result<&Program> {
+    /// The target's plan, with no flags.
+    fn base(&self, args: &TargetArgs) -> Result<Plan> {
+        let plan = |name: &str, words: &[&str], kind| Plan {
+            name: name.into(),
+            ..Plan::new(
+                self.binary.clone(),
+                words.iter().map(|word| (*word).into()).collect(),
+                kind,
+            )
+        };
+        let python = |mode, name| {
+            Kind::Python(Arc::new(Script {
+                args: args.args.clone(),
+                ..Script::new(args.python.as_deref(), mode, name)
+            }))
+        };
+        let is_program = |name| self.programs.iter().any(|program| program.name == name);
+        match (args.module.as_deref(), args.target.as_deref()) {
+            (Some(module), _) => Ok(plan(module, &["-m", module], python(Mode::Module, module))),
+            (_, Some("drill")) if !is_program("drill") => {
+                Ok(plan("drill", &["drill"], Kind::Swarm(drill)))
+            }
+            (_, Some(path))
+                if !is_program(path)
+                    && (path.ends_with(".py")
+                        || path.contains('/')
+                        || Path::new(path).is_file()) =>
+            {
+                readable(path)?;
+                Ok(plan(super::file_name(path), &[path], python(Mode::File, path)))
+            }
+            (_, name) => {
+                let Program { name, kind, .. } = self.program(name)?;
+                Ok(plan(name, &[&**name][..usize::from(self.programs.len() > 1)], kind.clone()))
+            }
+        }
+    }
+
+    pub fn program(&self, name: Option<&str>) -> Result<&Program> {
         let list = format!("`{} list` shows the names", harmless(&self.binary));
         let name = match (name, &self.programs[..]) {
             (Some(name), _) => name,
@@ -64,13 +121,10 @@ impl Context {
     }
 }
 
-/// The plan's run, shrunk if it asks for that.
+pub(super) fn readable(path: &str) -> Result<()> {
+    std::fs::read(path).map(drop).wrap_err_with(|| format!("cannot read {}", harmless(path)))
+}
+
 pub(super) fn prepare(plan: &Plan) -> Result<Run> {
-    let seed = plan.seed.unwrap_or(0);
-    let run = plan.run_of(seed);
-    if !plan.shrink {
-        return Ok(run);
-    }
-    let shrunk = shrink(&run, &Watch::default());
-    Ok(shrunk.ok_or_else(|| eyre!("seed {seed} does not fail, so there is nothing to shrink"))?.run)
+    crate::prepare::prepare(plan).map_err(|why| eyre!("{}", harmless(&why)))
 }

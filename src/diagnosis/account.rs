@@ -41,6 +41,7 @@ impl Account {
                 self.cancelled_waits += u32::from(*cancelled);
                 false
             }
+            Event::Frames(_) => true,
             Event::Finished(_) => {
                 self.finished = true;
                 false

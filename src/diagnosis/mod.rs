@@ -8,4 +8,4 @@ mod summary;
 
 pub(crate) use self::account::Account;
 pub(crate) use self::cycles::{Cycle, Knots};
-pub(crate) use self::summary::{Hold, LoopSummary, Summary, TaskSummary, Wait};
+pub(crate) use self::summary::{Busy, Hold, LoopSummary, Summary, TaskSummary, Wait};

@@ -3,8 +3,8 @@
 use compact_str::CompactString;
 
 use crate::event::{
-    Ending, Event, File, LoopKind, On, Outcome, Place, Raised, Request, ResourceId, ResourceKind,
-    Sent, StepNumber, Stop, TaskId, TaskState, Tick, WaitId,
+    Difference, Ending, Event, File, LoopKind, On, Outcome, Place, Raised, Request, ResourceId,
+    ResourceKind, Sent, StepNumber, Stop, TaskId, TaskState, Tick, WaitId,
 };
 
 #[derive(Default)]
@@ -16,6 +16,18 @@ pub(crate) struct Summary {
     /// Steps begun.
     pub steps: StepNumber,
     pub ending: Option<Ending>,
+    pub exit_code: Option<i32>,
+    pub difference: Option<Difference>,
+    /// Where the program was last found when it had long been quiet.
+    pub busy: Option<Busy>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Busy {
+    pub place: Place,
+    pub spins: bool,
+    /// The latest step at the time.
+    pub step: StepNumber,
 }
 
 pub(crate) struct LoopSummary {
@@ -106,7 +118,12 @@ impl Summary {
                     self.loops.push(LoopSummary::new(*kind));
                 }
             }
-            Event::Output { .. } => {}
+            Event::Output { .. } | Event::Frames(_) => {}
+            Event::Busy { place, spins } => {
+                self.busy = Some(Busy { place: *place, spins: *spins, step: self.steps })
+            }
+            Event::Differs(difference) => self.difference = Some((**difference).clone()),
+            Event::Exited(code) => self.exit_code = Some(*code),
             Event::Ended(ending) => {
                 if let Ending::Failed(task) = **ending {
                     self.reported()?.task(task.into())?.raised()?;
@@ -145,6 +162,12 @@ impl Summary {
     pub fn is_at_rest(&self) -> bool {
         self.reported().is_some_and(|state| state.deadlocked)
             || self.ending == Some(Ending::Stopped(Stop::NoWake))
+    }
+
+    /// Where the step that has not returned is now, if the program has said.
+    pub fn stuck_step(&self) -> Option<Busy> {
+        let (_, step) = self.loops.get(self.current)?.open_steps.last()?;
+        self.busy.filter(|busy| busy.step >= *step)
     }
 
     /// Every exception that nobody has received, with its loop and its task.
@@ -276,11 +299,7 @@ impl LoopSummary {
                 task.foreign = *foreign;
             }
             Event::Deadlock => self.deadlocked = true,
-            Event::Sent(_)
-            | Event::File(_)
-            | Event::Loop { .. }
-            | Event::Output { .. }
-            | Event::Ended(_) => {}
+            _ => {}
         }
         Some(())
     }

@@ -35,6 +35,8 @@ pub(crate) struct Engine {
     next: Next,
     steps: StepNumber,
     unfinished: usize,
+    /// How many tasks are `foreign`.
+    foreigners: usize,
     end: Tick,
     /// Watched waits that are over, for the host to take.
     pub fired: Vec<WaitId>,
@@ -47,6 +49,8 @@ struct Task {
     status: Status,
     timers: u32,
     other_waits: u32,
+    /// Whether it is parked with a waker left outside the loop.
+    foreign: bool,
     waiters: List,
 }
 
@@ -82,6 +86,7 @@ impl Engine {
             next: Next::Parks,
             steps: 0,
             unfinished: 0,
+            foreigners: 0,
             end: 0,
             fired: Vec::new(),
             recording: false,
@@ -103,7 +108,7 @@ impl Engine {
         let task = TaskId(self.tasks.len() as u32);
         let early = if self.unborn.is_empty() { None } else { self.unborn.remove(&task.0.into()) };
         let waiters = early.unwrap_or(List::EMPTY);
-        self.tasks.push(Task { status: Status::Ready, timers: 0, other_waits: 0, waiters });
+        self.tasks.push(Task { status: Status::Ready, timers: 0, other_waits: 0, foreign: false, waiters });
         self.unfinished += 1;
         self.ready.push(task);
         self.record(|| Event::Task { name: name(), given });
@@ -221,7 +226,9 @@ impl Engine {
             self.ready.push(task);
             self.record(|| Event::Ready { task, cause: Cause::GaveWay });
         } else if !goes_on {
-            self.tasks[task.index()].status = Status::Parked;
+            let task = &mut self.tasks[task.index()];
+            (task.status, task.foreign) = (Status::Parked, foreign);
+            self.foreigners += usize::from(foreign);
         }
         self.record(|| Event::StepEnded { goes_on, foreign });
     }
@@ -274,9 +281,10 @@ impl Engine {
 
     #[inline]
     fn unpark(&mut self, task: TaskId, cause: Cause) {
-        let status = &mut self.tasks[task.index()].status;
-        if *status == Status::Parked {
-            *status = Status::Ready;
+        let slot = &mut self.tasks[task.index()];
+        if slot.status == Status::Parked {
+            slot.status = Status::Ready;
+            self.foreigners -= usize::from(std::mem::take(&mut slot.foreign));
             self.ready.push(task);
             self.record(|| Event::Ready { task, cause });
         }
@@ -389,10 +397,19 @@ impl Engine {
         match task.status {
             Status::Running => TaskState::Running,
             Status::Ready => TaskState::Ready,
-            Status::Parked if task.other_waits == 0 => TaskState::Sleeping,
+            Status::Parked if task.other_waits == 0 && task.timers > 0 => TaskState::Sleeping,
             Status::Parked => TaskState::Waiting,
             Status::Finished => TaskState::Finished,
         }
+    }
+
+    pub fn is_foreign(&self, task: TaskId) -> bool {
+        self.tasks[task.index()].foreign
+    }
+
+    /// Whether any task waits for something outside the loop.
+    pub fn waits_outside(&self) -> bool {
+        self.foreigners > 0 || !self.outside.is_empty()
     }
 
     pub fn ready(&self) -> impl Iterator<Item = TaskId> {

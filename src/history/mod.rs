@@ -119,7 +119,12 @@ impl History {
                 self.loops.resize_with(self.summary.loops.len(), LoopTables::default)
             }
             Event::Output { stream, bytes } => self.output.push(stamp, *stream, bytes),
-            Event::File(_) | Event::Ended(_) => {}
+            Event::File(_)
+            | Event::Ended(_)
+            | Event::Busy { .. }
+            | Event::Differs(_)
+            | Event::Exited(_)
+            | Event::Frames(_) => {}
             Event::Step { task, turn } => self.begin_step(*task, *turn),
             Event::StepEnded { .. } => self.end_step(in_step?.1, stamp),
             _ => self.push_in_loop(event, stamp, in_step.map(|(task, _)| task))?,

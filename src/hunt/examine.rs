@@ -19,6 +19,8 @@ pub(crate) struct Failure {
     pub verdict: Verdict,
     pub explanation: String,
     pub fault: At,
+    /// loopdbg could not run the program at all, and the explanation says why.
+    pub is_unable: bool,
 }
 
 impl Failure {
@@ -94,7 +96,10 @@ impl Observer for Recorded<'_> {
 
     fn observe(&mut self, events: &mut Vec<Event>, _: StepNumber) {
         for event in events.drain(..) {
-            self.summary.apply(&event).expect("a run's own events are in order");
+            if self.summary.ending.is_some() || self.summary.apply(&event).is_none() {
+                self.summary.ending.get_or_insert_with(Ending::disorder);
+                continue;
+            }
             // Values are left out: a hash map or an address prints differently every time.
             match event {
                 Event::Step { task, turn } => {
@@ -136,7 +141,13 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
              random numbers from loopdbg::random. Look for the real clock, threads, the order of a \
              HashMap, select! without `biased`, or state kept between runs."
         );
-        return Some(Failure { seed, verdict: Verdict::Diverged, explanation, fault: At::End });
+        return Some(Failure {
+            seed,
+            verdict: Verdict::Diverged,
+            explanation,
+            fault: At::End,
+            is_unable: false,
+        });
     }
     (!passed).then(|| {
         let explanation = Explanation::of(&second.summary);
@@ -146,6 +157,7 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
             verdict: played.ending.verdict(),
             explanation: explanation.to_string(),
             fault,
+            is_unable: matches!(played.ending, Ending::Unable(_)),
         }
     })
 }

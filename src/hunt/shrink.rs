@@ -1,6 +1,5 @@
 //! Makes a failing run smaller while it still fails the same way. It is deterministic.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use compact_str::CompactString;
@@ -10,7 +9,6 @@ use crate::engine::{Departure, Order};
 use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
 use crate::report::Explanation;
 use crate::run::{Code, Run};
-use crate::swarm::{End, Op, Swarm};
 use crate::text::count;
 
 /// Shrinking stops after this many steps in all, plus a multiple of the first run's.
@@ -19,6 +17,7 @@ const BUDGET_IN_RUNS: StepNumber = 50;
 
 /// A try costs about as much as this many steps before it takes one.
 const COST_OF_A_TRY: StepNumber = 100;
+const COST_OF_A_PROCESS: StepNumber = 100_000;
 
 /// The most runs spent on looking for any single departure that is enough.
 const SINGLE_TRIES: usize = 5_000;
@@ -85,6 +84,7 @@ impl Signature {
         let (ending, state) = (recorded.summary.ending.as_ref()?, recorded.summary.reported()?);
         let exception = match ending {
             Ending::Failed(task) => Some(state.tasks[task.index()].raised()?.kind.clone()),
+            Ending::Raised(raised) => Some(raised.kind.clone()),
             _ => None,
         };
         let cycles = Explanation::of(&recorded.summary).knots.cycles;
@@ -100,13 +100,14 @@ impl Signature {
 impl Shrinker<'_> {
     /// Keeps the candidate if it fails the same way.
     fn accept(&mut self, candidate: impl FnOnce(&Run) -> Run) -> bool {
-        if self.budget == 0 || self.watch.stop.load(Relaxed) {
+        if self.is_spent() {
             return false;
         }
         let run = candidate(&self.best);
         // Most candidates pass, and finding that out needs no events.
         let played = self.watch.play(&run);
-        self.budget = self.budget.saturating_sub(played.steps + COST_OF_A_TRY);
+        let cost = if run.code.is_python() { COST_OF_A_PROCESS } else { COST_OF_A_TRY };
+        self.budget = self.budget.saturating_sub(played.steps + cost);
         let same = played.ending.verdict() == self.signature.verdict
             && Signature::of(&self.watch.record(&run)).as_ref() == Some(&self.signature);
         if same {
@@ -117,10 +118,6 @@ impl Shrinker<'_> {
 
     fn accept_order(&mut self, departures: &[Departure]) -> bool {
         self.accept(|best| Run { order: Order::Departing(departures.into()), ..best.clone() })
-    }
-
-    fn accept_swarm(&mut self, swarm: impl FnOnce() -> Swarm) -> bool {
-        self.accept(|best| Run { code: Code::Swarm(Arc::new(swarm())), ..best.clone() })
     }
 
     fn shrink_order(&mut self, first: Recorded) {
@@ -153,65 +150,21 @@ impl Shrinker<'_> {
         }
     }
 
-    fn swarm(&self) -> Option<Arc<Swarm>> {
-        let Code::Swarm(swarm) = &self.best.code else { return None };
-        Some(swarm.clone())
-    }
-
-    fn shrink_swarm(&mut self) -> Option<()> {
-        self.drop_tasks()?;
-        let swarm = self.swarm()?;
-        minimize((0..swarm.op_count()).collect(), |kept| {
-            let edit = |at, op| kept.binary_search(&at).ok().map(|_| op);
-            self.accept_swarm(|| swarm.cut(|_| true, edit))
+    fn shrink_swarm(&mut self) {
+        let Code::Swarm(swarm) = self.best.code.clone() else { return };
+        crate::swarm::shrink(swarm, &mut |swarm| {
+            let code = Code::Swarm(swarm.clone());
+            (!self.is_spent()).then(|| self.accept(|best| Run { code, ..best.clone() }))
         });
-        for target in 0..self.swarm()?.op_count() {
-            for simplify in [shortest, shorter, uncaught] {
-                let swarm = self.swarm()?;
-                let edit = |at, op| Some(if at == target { simplify(op) } else { op });
-                self.accept_swarm(|| swarm.cut(|_| true, edit));
-            }
-        }
-        for script in 0..self.swarm()?.tasks() {
-            let swarm = self.swarm()?;
-            self.accept_swarm(|| swarm.with_end(script, End::Nothing));
-        }
-        Some(())
     }
 
-    /// Drops runs of tasks, from half of them down to single ones. The swarm is cut as it goes, so
-    /// that each try costs only as much as what is left.
-    fn drop_tasks(&mut self) -> Option<()> {
-        let mut size = self.swarm()?.tasks();
-        while size > 1 {
-            size = size.min(self.swarm()?.tasks()).div_ceil(2).max(1);
-            let mut start = 0;
-            while start < self.swarm()?.tasks() {
-                let (swarm, dropped) = (self.swarm()?, start..start + size);
-                let keeps = |script| !dropped.contains(&script);
-                if !self.accept_swarm(|| swarm.cut(keeps, |_, op| Some(op))) {
-                    start += size;
-                }
-            }
-        }
-        Some(())
+    fn is_spent(&self) -> bool {
+        self.budget == 0 || self.watch.stop.load(Relaxed)
     }
-}
-
-fn shortest(op: Op) -> Op {
-    if let Op::Sleep(_) = op { Op::Sleep(0) } else { op }
-}
-
-fn shorter(op: Op) -> Op {
-    if let Op::Sleep(ticks) = op { Op::Sleep(ticks.min(1)) } else { op }
-}
-
-fn uncaught(op: Op) -> Op {
-    if let Op::Join { script, .. } = op { Op::Join { script, catches: false } } else { op }
 }
 
 /// Drops runs of items, from half of them down to single ones, for as long as `holds`.
-pub(crate) fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) -> bool) -> Vec<T> {
+fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) -> bool) -> Vec<T> {
     let mut size = items.len();
     loop {
         size = size.min(items.len()).div_ceil(2).max(1);

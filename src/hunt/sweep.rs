@@ -181,5 +181,5 @@ impl Shared {
 }
 
 fn unexplained(seed: u64, verdict: Verdict, explanation: String) -> Failure {
-    Failure { seed, verdict, explanation, fault: At::End }
+    Failure { seed, verdict, explanation, fault: At::End, is_unable: false }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::words::Words;
 use crate::diagnosis::{Cycle, Knots, Summary, Wait};
-use crate::event::{Ending, On, StepNumber, Stop, TaskId, TaskState};
+use crate::event::{Ending, On, Raised, StepNumber, Stop, TaskId, TaskState};
 use crate::run::At;
 use crate::text::{brief, count, grouped, harmless};
 
@@ -46,7 +46,13 @@ impl Explanation {
     pub fn of(run: &Summary) -> Self {
         let Some(state) = run.reported() else {
             let text = match &run.ending {
-                Some(Ending::Broken(why)) => harmless(why).into(),
+                Some(Ending::Broken(why) | Ending::Unable(why)) => harmless(why).into(),
+                Some(Ending::Raised(raised)) => {
+                    format!("Failed before any loop began. {}", script_raised(run, raised))
+                }
+                Some(Ending::Stopped(_)) => {
+                    format!("Stopped before any loop began{}.", run.at(run.busy.map(|it| it.place)))
+                }
                 _ => "The program has not started a loop.".into(),
             };
             let lines = vec![Line { text, tone: Tone::Verdict, link: None }];
@@ -55,6 +61,13 @@ impl Explanation {
         let at_rest = run.is_at_rest();
         let knots = Knots::find(state, at_rest);
         let mut writer = Writer { words: Words::new(run, state), lines: Vec::new() };
+        if let Some(difference) = &run.difference {
+            writer.push(
+                Tone::Verdict,
+                harmless(&difference.text).into(),
+                Some((difference.step, TaskId(0))),
+            );
+        }
         writer.verdict();
         writer.cycles(&knots);
         if run.ending.as_ref().is_some_and(|ending| *ending != Ending::Stopped(Stop::At)) {
@@ -62,11 +75,14 @@ impl Explanation {
         }
         let first_lost = writer.lost();
         let fault = match &run.ending {
+            _ if run.difference.is_some() => run.difference.as_ref().map(|it| At::Step(it.step)),
             Some(Ending::Failed(task)) => {
                 Some(At::Step(state.tasks[writer.origin(*task).index()].since))
             }
             _ if at_rest || !knots.cycles.is_empty() => Some(At::Deadlock),
-            Some(Ending::Stopped(_) | Ending::Broken(_)) => Some(At::Step(run.steps)),
+            Some(Ending::Stopped(_) | Ending::Broken(_) | Ending::Raised(_)) => {
+                Some(At::Step(run.steps))
+            }
             _ => first_lost.map(At::Step),
         };
         Self { lines: writer.lines, loop_index: run.reported_index(), knots, fault }
@@ -119,10 +135,14 @@ impl Writer<'_> {
             format!("{} of {}", grouped(state.unfinished), count(state.tasks.len(), "task"));
         let text = match &run.ending {
             Some(Ending::Failed(task)) => return self.failure(*task),
+            Some(Ending::Unable(why)) => harmless(why).into(),
             _ if state.deadlocked => format!("Deadlock at {when}: {share} can never finish."),
+            Some(Ending::Raised(raised)) => {
+                format!("Failed after {when}. {}", script_raised(run, raised))
+            }
             Some(Ending::Broken(why)) => format!("Failed after {when}. {}", harmless(why)),
             None => format!("The program has run to {when}, and goes on."),
-            Some(Ending::Finished | Ending::Deadlock) => {
+            Some(Ending::Finished | Ending::Deadlock | Ending::Diverged) => {
                 format!(
                     "Finished at {}, after {}.",
                     self.words.time(state.now),
@@ -131,14 +151,14 @@ impl Writer<'_> {
             }
             Some(Ending::Stopped(stop)) => match stop {
                 Stop::NoWake => format!(
-                    "Stopped at {when}, probably deadlocked: only another thread could wake a task, and none did."
+                    "Stopped at {when}, probably deadlocked: no other thread woke a task within --grace."
                 ),
                 Stop::At => format!("Stopped at {when}, as asked."),
                 Stop::StepLimit => {
                     format!("Stopped at {when}, by the step limit: {share} unfinished.")
                 }
                 Stop::Timeout => format!("Stopped at {when}, by the timeout: {share} unfinished."),
-                Stop::Interrupted => {
+                Stop::Interrupted | Stop::PipeClosed => {
                     format!("Stopped at {when}, by an interrupt: {share} unfinished.")
                 }
             },
@@ -239,16 +259,27 @@ impl Writer<'_> {
         if !active.is_empty() {
             self.push(Tone::Heading, format!("Still going: {}", count(active.len(), "task")), None);
         }
-        self.list(active.into_iter(), LISTED, |(id, task)| {
-            let text = if state.in_step() == Some(id) {
+        self.list(active.into_iter(), LINKS, |(id, task)| {
+            let text = if let Some(busy) =
+                words.run.stuck_step().filter(|_| state.in_step() == Some(id))
+            {
+                format!(
+                    "{} has not returned from step {}: it {}",
+                    words.task(id),
+                    task.since,
+                    words.busy(busy)
+                )
+            } else if state.in_step() == Some(id) {
                 let from =
-                    task.place.map(|place| format!(", which began at {}", words.place(place)));
+                    task.place.map(|place| format!(", which began{}", words.at(Some(place))));
                 format!(
                     "{} has not returned from step {}{}",
                     words.task(id),
                     task.since,
                     from.unwrap_or_default()
                 )
+            } else if task.since == task.born && task.state() == TaskState::Ready {
+                format!("{} has yet to start", words.task(id))
             } else {
                 format!("{} is {}{}", words.task(id), task.state(), words.at(task.place))
             };
@@ -312,6 +343,10 @@ impl Writer<'_> {
             self.push(Tone::Item, format!("… and {} more", grouped(hidden)), None);
         }
     }
+}
+
+fn script_raised(run: &Summary, raised: &Raised) -> String {
+    format!("The script raised {}{}.", brief(&raised.text, VALUE_LIMIT), run.at(raised.place))
 }
 
 fn is_unfinished(task: &crate::diagnosis::TaskSummary) -> bool {

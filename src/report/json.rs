@@ -108,7 +108,7 @@ impl<'a> JsonReport<'a> {
             steps: run.steps,
             end: state.map_or(Time(LoopKind::Ours, 0), |state| Time(state.kind, state.now)),
             results: results.collect(),
-            exit_code: None,
+            exit_code: run.exit_code,
             output: "".into(),
             unfinished: state.map(|state| unfinished(Words::new(run, state))).unwrap_or_default(),
             cycles: cycles

@@ -32,6 +32,7 @@ impl Words<'_> {
             Some(outcome) if outcome.raised().is_some() => format!("raises {}", self.outcome(task)),
             Some(_) => format!("returns {}", self.outcome(task)),
             None if requests.is_empty() => "asks for nothing new".into(),
+            None if requests[0].starts_with("waits") => requests.join(", "),
             None => format!("yields {}", requests.join(", ")),
         };
         format!("{} {came_back}", self.resume(task, account))
@@ -64,7 +65,7 @@ impl Words<'_> {
                 format!("Sleep({})", tick.saturating_sub(now))
             }
             Event::Wait { on: On::Task(number), .. } => format!("Join({number})"),
-            Event::Wait { on, .. } => format!("to wait for {}", self.on(*on)),
+            Event::Wait { on, .. } => format!("waits for {}", self.on(*on)),
             _ => return None,
         })
     }

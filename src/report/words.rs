@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::diagnosis::{LoopSummary, Summary};
+use crate::diagnosis::{Busy, LoopSummary, Summary};
 use crate::event::{LoopKind, On, Place, TaskId, Tick};
 use crate::text::{brief, harmless};
 
@@ -45,15 +45,18 @@ impl<'a> Words<'a> {
         }
     }
 
-    /// `deadlock.rs:12`.
-    pub fn place(self, place: Place) -> String {
-        let path = self.run.path(place);
-        format!("{}:{}", harmless(path.rsplit('/').next().unwrap_or(path)), place.line)
-    }
-
     /// ` at deadlock.rs:12`, or nothing.
     pub fn at(self, place: Option<Place>) -> String {
-        place.map(|place| format!(" at {}", self.place(place))).unwrap_or_default()
+        self.run.at(place)
+    }
+
+    /// `spins at app.py:12`.
+    pub fn busy(self, busy: Busy) -> String {
+        format!(
+            "{}{}",
+            if busy.spins { "spins" } else { "blocks the loop's thread" },
+            self.at(Some(busy.place))
+        )
     }
 
     /// The task that a wait is for, if there is one yet.
@@ -85,5 +88,14 @@ impl<'a> Words<'a> {
         );
         names.extend(names.first().cloned());
         names.join(" → ")
+    }
+}
+
+impl Summary {
+    /// ` at deadlock.rs:12`, or nothing.
+    pub(super) fn at(&self, place: Option<Place>) -> String {
+        let Some(place) = place else { return String::new() };
+        let path = self.path(place);
+        format!(" at {}:{}", harmless(path.rsplit('/').next().unwrap_or(path)), place.line)
     }
 }

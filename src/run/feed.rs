@@ -47,7 +47,7 @@ struct State {
 impl Feed {
     /// `prepare` runs on the worker too, because making a large run takes time.
     pub fn start(
-        prepare: impl FnOnce() -> Run + Send + 'static,
+        prepare: impl FnOnce() -> Result<Run, String> + Send + 'static,
         allowed: StepNumber,
         timeout: Option<Duration>,
         spools: Option<Arc<Spools>>,
@@ -70,10 +70,12 @@ impl Feed {
                     let run = prepare();
                     // What was printed before this run is not its own.
                     worker.spools.iter().for_each(|spools| drop(spools.drain()));
-                    run.play(&mut &*worker)
+                    run.map(|run| run.play(&mut &*worker)).err().map(Ending::Unable)
                 };
-                if catch_unwind(AssertUnwindSafe(play)).is_err() {
-                    let ending = Ending::Broken("The program panicked outside its tasks.".into());
+                let panicked =
+                    |_| Some(Ending::Broken("The program panicked outside its tasks.".into()));
+                if let Some(ending) = catch_unwind(AssertUnwindSafe(play)).unwrap_or_else(panicked)
+                {
                     (&*worker).observe(&mut vec![Event::Ended(Box::new(ending))], 0);
                 }
             });

@@ -17,7 +17,7 @@ pub(crate) use self::program::Kind;
 pub use self::program::Program;
 use self::rust::RustProgram;
 use crate::engine::{Engine, Order};
-use crate::event::{Ending, Event, StepNumber, Stop};
+use crate::event::{Difference, Ending, Event, StepNumber, Stop, Stream};
 use crate::swarm::Swarm;
 
 /// Everything that decides what a run does.
@@ -29,14 +29,44 @@ pub(crate) struct Run {
     /// The last step allowed, and how to say that it was reached.
     pub limit: (StepNumber, Stop),
     pub grace: Duration,
-    /// Whether the program's `log` lines become events or nothing, instead of being printed.
-    pub keeps_log: bool,
+    pub streams: Streams,
+    /// Where another loop parts from this run.
+    pub difference: Option<Arc<Difference>>,
+}
+
+/// What becomes of a program's output.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Streams {
+    Muted,
+    Inherited,
+    /// Its standard output becomes events.
+    StdoutKept,
+    /// Both streams become events, each in its step, and a Python program's locals are recorded.
+    Kept,
+}
+
+impl Streams {
+    pub fn kept(self) -> &'static [Stream] {
+        match self {
+            Self::Muted | Self::Inherited => &[],
+            Self::StdoutKept => &[Stream::Stdout],
+            Self::Kept => &[Stream::Stdout, Stream::Stderr],
+        }
+    }
+}
+
+impl Code {
+    pub fn is_python(&self) -> bool {
+        !matches!(self, Self::Rust(_) | Self::Swarm(_))
+    }
 }
 
 #[derive(Clone)]
 pub(crate) enum Code {
     Rust(Arc<RustProgram>),
     Swarm(Arc<Swarm>),
+    #[cfg(feature = "cli")]
+    Python(Arc<crate::python::Script>),
 }
 
 /// Whoever wants a run's events, or wants it to stop.
@@ -61,10 +91,18 @@ pub(crate) struct Played {
 
 impl Run {
     pub fn play(&self, observer: &mut impl Observer) -> Played {
-        let played = match &self.code {
+        if let Some(difference) = self.difference.as_ref().filter(|_| observer.records()) {
+            observer.observe(&mut vec![Event::Differs(Box::new((**difference).clone()))], 0);
+        }
+        let mut played = match &self.code {
             Code::Rust(program) => rust::play(program, self, observer),
             Code::Swarm(swarm) => swarm::play(swarm, self, observer),
+            #[cfg(feature = "cli")]
+            Code::Python(script) => crate::python::play(script, self, observer),
         };
+        if self.difference.is_some() && played.ending != Ending::Stopped(Stop::At) {
+            played.ending = Ending::Diverged;
+        }
         if observer.records() {
             let ended = Event::Ended(Box::new(played.ending.clone()));
             observer.observe(&mut vec![ended], played.steps);

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Code, Kind, Run};
+use super::{Code, Kind, Run, Streams};
 use crate::engine::Order;
 use crate::event::{StepNumber, Stop};
 use crate::runtime::GRACE;
@@ -30,6 +30,12 @@ pub(crate) struct Plan {
     pub max_steps: StepNumber,
     pub timeout: Option<Duration>,
     pub grace: Duration,
+    /// The interpreter that the user named.
+    pub python: Option<String>,
+    /// A file with a `run_all` to compare with.
+    pub against: Option<String>,
+    /// A script's own arguments.
+    pub args: Vec<String>,
 }
 
 /// A place in a run.
@@ -54,6 +60,9 @@ impl Plan {
             max_steps: DEFAULT_MAX_STEPS,
             timeout: None,
             grace: GRACE,
+            python: None,
+            against: None,
+            args: Vec::new(),
         }
     }
 
@@ -71,6 +80,10 @@ impl Plan {
         matches!(&self.kind, Kind::Rust(program) if !program.is_scenario)
     }
 
+    pub fn is_python(&self) -> bool {
+        !matches!(self.kind, Kind::Rust(_) | Kind::Swarm(_))
+    }
+
     /// Whether a failing run has anything to take away.
     pub fn can_shrink(&self) -> bool {
         self.shuffle || matches!(self.kind, Kind::Swarm(_))
@@ -84,13 +97,23 @@ impl Plan {
     pub fn run_of(&self, seed: u64) -> Run {
         let code = match &self.kind {
             Kind::Rust(program) => Code::Rust(program.clone()),
+            #[cfg(feature = "cli")]
+            Kind::Python(script) => Code::Python(script.clone()),
             Kind::Swarm(generate) => {
                 Code::Swarm(Arc::new(generate(self.tasks.unwrap_or(DEFAULT_TASKS), seed)))
             }
         };
         let order = if self.shuffle { Order::Shuffled(seed) } else { Order::Fifo };
         let limit = (self.max_steps, Stop::StepLimit);
-        Run { code, seed, order, limit, grace: self.grace, keeps_log: true }
+        Run {
+            code,
+            seed,
+            order,
+            limit,
+            grace: self.grace,
+            streams: Streams::Muted,
+            difference: None,
+        }
     }
 
     /// The command that opens this run in the debugger.
@@ -116,6 +139,8 @@ impl Plan {
                 (self.max_steps != DEFAULT_MAX_STEPS).then(|| self.max_steps.to_string()),
             ),
             ("--grace", (self.grace != GRACE).then(|| self.grace.as_secs_f64().to_string())),
+            ("--python", self.python.clone()),
+            ("--against", self.against.clone()),
         ];
         for (flag, value) in values {
             words.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
@@ -123,6 +148,9 @@ impl Plan {
         words.extend(self.shuffle.then(|| "--shuffle".into()));
         words.extend(self.shrink.then(|| "--shrink".into()));
         words.extend(more);
+        words.extend(
+            self.args.first().map(|_| "--".into()).into_iter().chain(self.args.iter().cloned()),
+        );
         words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
     }
 }

@@ -29,6 +29,8 @@ pub(crate) enum Kind {
     Rust(Arc<RustProgram>),
     /// Makes the swarm of a size and a seed.
     Swarm(fn(u32, u64) -> Swarm),
+    #[cfg(feature = "cli")]
+    Python(Arc<crate::python::Script>),
 }
 
 impl Program {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Observer, Played, Run, results_line};
+use super::{Observer, Played, Run, Streams, results_line};
 use crate::event::{Ending, Event, File, LoopKind, Source, Stop, Stream, TaskId};
 use crate::runtime::{Idle, Loop, note_task_panics};
 
@@ -25,7 +25,11 @@ pub(super) fn play(program: &Arc<RustProgram>, run: &Run, observer: &mut impl Ob
     let mut event_loop = Loop::with_order(run.order.clone(), run.seed);
     let sources = program.clone();
     let finder = Arc::new(move |path: &str| sources.find(path));
-    event_loop.report_with(finder, observer.records(), run.keeps_log || program.is_scenario);
+    event_loop.report_with(
+        finder,
+        observer.records(),
+        run.streams == Streams::Muted || program.is_scenario,
+    );
     event_loop.engine_mut().record(|| Event::Loop { index: 0, kind: LoopKind::Ours });
     let epilogue = (program.setup)(&mut event_loop);
     let given = event_loop.engine().task_count();

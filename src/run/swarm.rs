@@ -105,6 +105,7 @@ impl Player<'_> {
             Op::Join { script, .. } => {
                 self.stepper.end_step(Yielded::Join(self.numbers[script as usize].into()), place);
             }
+            Op::JoinNumber(number) => self.stepper.end_step(Yielded::Join(number.into()), place),
             Op::Spawn(child) => {
                 let name = self.listing.as_ref().map(|_| self.swarm.name(child));
                 self.stepper.end_step(Yielded::Spawn(name.unwrap_or_default()), place);

@@ -15,10 +15,13 @@ use rustc_hash::FxHashMap;
 use super::coroutine::{Body, Name, Resume, Site};
 use super::outcome::{Result, Value};
 use crate::engine::{Engine, Order};
-use crate::event::{Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId};
+use crate::event::{Cause, Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId};
 use crate::random::Random;
 
 pub(super) type LoopId = u32;
+
+/// Names a wait on a foreign future, even after it has ended.
+pub(super) type Ticket = u64;
 
 /// Finds a source file by the path that the compiler gave it.
 pub(crate) type SourceFinder = Arc<dyn Fn(&str) -> File + Send + Sync>;
@@ -41,8 +44,10 @@ pub(super) struct Core {
     pub watchers: FxHashMap<WaitId, Waker>,
     /// Wakers to call as soon as the core is free.
     pub due: Vec<Waker>,
-    /// Parked tasks that a waker outside the loop may wake, with their unnamed wait if any.
-    pub foreign: FxHashMap<TaskId, Option<WaitId>>,
+    /// Each task's standing waits on foreign futures. A wake cannot tell which it is for, so it ends
+    /// them all, and the next poll begins again those that are still pending.
+    foreign_waits: FxHashMap<TaskId, Vec<(Ticket, WaitId, On)>>,
+    tickets: Ticket,
     resources: Vec<CompactString>,
     resource_ids: FxHashMap<(CompactString, ResourceKind), ResourceId>,
     pub first_panic: Option<TaskId>,
@@ -68,7 +73,8 @@ impl Core {
             own_waker: 0,
             watchers: FxHashMap::default(),
             due: Vec::new(),
-            foreign: FxHashMap::default(),
+            foreign_waits: FxHashMap::default(),
+            tickets: 0,
             resources: Vec::new(),
             resource_ids: FxHashMap::default(),
             first_panic: None,
@@ -147,6 +153,38 @@ impl Core {
         due
     }
 
+    /// A call of the task's waker.
+    #[inline]
+    pub fn wake(&mut self, task: TaskId, cause: Cause) {
+        if !self.foreign_waits.is_empty() {
+            for (_, wait, on) in self.foreign_waits.remove(&task).unwrap_or_default() {
+                self.engine.fulfil(wait, on);
+            }
+        }
+        self.engine.wake(task, cause);
+    }
+
+    pub fn begin_foreign_wait(&mut self, on: On, place: Option<Place>) -> Ticket {
+        self.tickets += 1;
+        let entry = (self.tickets, self.engine.wait(on, place), on);
+        self.foreign_waits.entry(self.engine.current()).or_default().push(entry);
+        self.tickets
+    }
+
+    pub fn has_foreign_wait(&self, task: TaskId, ticket: Ticket) -> bool {
+        self.foreign_waits.get(&task).is_some_and(|waits| waits.binary_search_by_key(&ticket, |it| it.0).is_ok())
+    }
+
+    pub fn cancel_foreign_wait(&mut self, task: TaskId, ticket: Ticket) -> Option<()> {
+        let waits = self.foreign_waits.get_mut(&task)?;
+        let (_, wait, on) = waits.remove(waits.binary_search_by_key(&ticket, |it| it.0).ok()?);
+        if waits.is_empty() {
+            self.foreign_waits.remove(&task);
+        }
+        self.engine.cancel(wait, on);
+        Some(())
+    }
+
     /// Waits with one name are waits on one resource.
     pub fn resource(&mut self, name: &CompactString, kind: ResourceKind) -> ResourceId {
         *self.resource_ids.entry((name.clone(), kind)).or_insert_with(|| {
@@ -164,7 +202,8 @@ impl Core {
     /// Whether some unfinished task could not finish even if every foreign future were woken.
     pub fn has_hopeless_task(&self) -> bool {
         let mut hopeful = vec![false; self.slots.len()];
-        let mut found: Vec<TaskId> = self.foreign.keys().copied().collect();
+        let tasks = (0..self.slots.len() as u32).map(TaskId);
+        let mut found: Vec<_> = tasks.filter(|task| self.engine.is_foreign(*task)).collect();
         found.extend(self.engine.outside_waits().map(|(task, _)| task));
         if !found.is_empty() {
             // A woken task might spawn the number that these wait for.

@@ -246,8 +246,7 @@ impl Loop {
     pub fn task(&self, id: TaskId) -> Option<TaskView<'_>> {
         let slot = self.core().slots.get(id.index())?;
         let state = self.engine().state(id);
-        let parked = matches!(state, TaskState::Sleeping | TaskState::Waiting);
-        let foreign = parked && self.core().foreign.contains_key(&id);
+        let foreign = self.engine().is_foreign(id);
         Some(TaskView {
             id,
             name: slot.name.as_str(),
@@ -350,9 +349,7 @@ impl Loop {
         if self.engine().all_finished() {
             return Idle::Finished;
         }
-        let waits_outside =
-            !self.core().foreign.is_empty() || self.engine().outside_waits().next().is_some();
-        if !waits_outside || !self.poller.is_reachable() {
+        if !self.engine().waits_outside() || !self.poller.is_reachable() {
             Idle::Deadlock
         } else if inbox.wait(grace.min(QUICK_WAKE)) {
             Idle::Woken

@@ -8,10 +8,10 @@ use std::pin::pin;
 
 use compact_str::{CompactString, ToCompactString};
 
-use super::core::{self, LoopId};
+use super::core::{self, LoopId, Ticket};
 use super::coroutine::Site;
-use super::requests::cancel;
-use crate::event::{Event, On, ResourceId, ResourceKind, TaskId, WaitId};
+use super::inbox::{Inbox, Message};
+use crate::event::{Event, On, ResourceId, ResourceKind, TaskId};
 
 /// Gives a wait on a foreign future a name and a source line, for the debugger and for reports.
 ///
@@ -96,39 +96,37 @@ impl<G> Drop for Held<G> {
     }
 }
 
-/// A named wait, which is cancelled unless it is fulfilled first.
-struct Named(Option<(LoopId, WaitId, On)>);
+/// A named wait, which is cancelled when dropped unless a wake has ended it.
+struct Named {
+    home: LoopId,
+    task: TaskId,
+    ticket: Ticket,
+}
 
 impl Drop for Named {
     fn drop(&mut self) {
-        if let Some((home, wait, on)) = self.0 {
-            cancel(home, wait, on);
+        let Self { home, task, ticket } = *self;
+        if core::try_with(|core| (core.id == home).then(|| core.cancel_foreign_wait(task, ticket))).is_none() {
+            Inbox::post_to(home, Message::CancelForeign(task, ticket));
         }
     }
 }
 
-async fn named<F: IntoFuture>(
-    name: CompactString,
-    kind: ResourceKind,
-    site: Site,
-    future: F,
-) -> F::Output {
+async fn named<F: IntoFuture>(name: CompactString, kind: ResourceKind, site: Site, future: F) -> F::Output {
     let mut future = pin!(future.into_future());
-    let mut standing = Named(None);
-    let output = poll_fn(|context| {
+    let mut standing: Option<Named> = None;
+    poll_fn(|context| {
         let poll = future.as_mut().poll(context);
-        if poll.is_pending() && standing.0.is_none() {
-            standing.0 = Some(core::with("wait_on", |core| {
-                let on = On::Resource(core.resource(&name, kind));
-                let place = core.place(site);
-                (core.id, core.engine.wait(on, place), on)
-            }));
-        }
+        let begun = core::with("wait_on", |core| {
+            let (home, task) = (core.id, core.engine.current());
+            let stands = standing.as_ref().is_some_and(|it| core.has_foreign_wait(task, it.ticket));
+            (poll.is_pending() && !stands).then(|| {
+                let (on, place) = (On::Resource(core.resource(&name, kind)), core.place(site));
+                Named { home, task, ticket: core.begin_foreign_wait(on, place) }
+            })
+        });
+        standing = begun.or(standing.take());
         poll
     })
-    .await;
-    if let Some((_, wait, on)) = standing.0.take() {
-        core::with("wait_on", |core| core.engine.fulfil(wait, on));
-    }
-    output
+    .await
 }

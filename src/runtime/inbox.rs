@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Wake;
 use std::time::Duration;
 
-use super::core::{self, LoopId};
+use super::core::{self, LoopId, Ticket};
 use super::coroutine::{Body, IntoCoroutine};
 use crate::event::{Cause, On, TaskId, WaitId};
 
@@ -17,6 +17,7 @@ static NEXT_LOOP: AtomicU32 = AtomicU32::new(0);
 pub(super) enum Message {
     Wake(TaskId),
     Cancel(WaitId, On),
+    CancelForeign(TaskId, Ticket),
     Add(Box<dyn FnOnce() -> Body + Send>),
     Stop,
 }
@@ -51,8 +52,10 @@ impl Inbox {
         drop(unread);
     }
 
-    pub fn of(id: LoopId) -> Option<Arc<Self>> {
-        lock(&INBOXES).get(&id)?.upgrade()
+    /// Posts to a loop, unless it is gone.
+    pub fn post_to(id: LoopId, message: Message) {
+        let inbox = lock(&INBOXES).get(&id).and_then(Weak::upgrade);
+        let _ = inbox.map(|inbox| inbox.post(message));
     }
 
     pub fn post(&self, message: Message) -> Result<(), LoopGone> {
@@ -98,7 +101,7 @@ impl Wake for Signal {
     fn wake_by_ref(self: &Arc<Self>) {
         let task = TaskId(self.task.load(Ordering::Relaxed));
         let direct = core::try_with(|core| {
-            (core.id == self.inbox.id).then(|| core.engine.wake(task, Cause::Woken))
+            (core.id == self.inbox.id).then(|| core.wake(task, Cause::Woken))
         });
         if direct.is_none() {
             // A wake of a task whose loop is gone means nothing.

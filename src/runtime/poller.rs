@@ -73,11 +73,6 @@ impl Poller {
                 if !core.newborn.is_empty() {
                     self.futures.extend(core.newborn.drain(..).map(Some));
                 }
-                if let Some(task) = task
-                    && !core.foreign.is_empty()
-                {
-                    end_foreign_wait(core, task);
-                }
                 (task, core.has_due())
             });
             if has_due {
@@ -102,9 +97,8 @@ impl Poller {
                 let kept_waker = self.renew_waker();
                 let has_due = with_core(|core| {
                     let unseen = core.engine.parks_unseen();
-                    if kept_waker || unseen {
-                        let wait = unseen.then(|| core.engine.wait(On::Foreign, None));
-                        core.foreign.insert(task, wait);
+                    if unseen && core.engine.recording {
+                        core.begin_foreign_wait(On::Foreign, None);
                     }
                     core.engine.suspend(kept_waker || unseen);
                     core.has_due()
@@ -161,9 +155,10 @@ impl Poller {
             match message {
                 Message::Wake(task) => {
                     self.woken_from_outside = true;
-                    with_core(|core| core.engine.wake(task, Cause::Outside));
+                    with_core(|core| core.wake(task, Cause::Outside));
                 }
                 Message::Cancel(wait, on) => drop(with_core(|core| core.cancel(wait, on))),
+                Message::CancelForeign(task, ticket) => drop(with_core(|core| core.cancel_foreign_wait(task, ticket))),
                 Message::Add(make) => {
                     let body = make();
                     with_core(|core| core.give(body));
@@ -171,13 +166,6 @@ impl Poller {
                 Message::Stop => self.told_to_stop = true,
             }
         }
-    }
-}
-
-#[inline(never)]
-fn end_foreign_wait(core: &mut Core, task: TaskId) {
-    if let Some(Some(wait)) = core.foreign.remove(&task) {
-        core.engine.fulfil(wait, On::Foreign);
     }
 }
 

@@ -166,13 +166,10 @@ impl Standing {
 
 /// Cancels a wait that may not be over, from wherever its future was dropped.
 #[cold]
-pub(super) fn cancel(home: LoopId, wait: WaitId, on: On) {
+fn cancel(home: LoopId, wait: WaitId, on: On) {
     let direct = core::try_with(|core| (core.id == home).then(|| core.cancel(wait, on)));
-    if direct.is_none()
-        && let Some(inbox) = Inbox::of(home)
-    {
-        // A loop that is gone has no waits.
-        let _ = inbox.post(Message::Cancel(wait, on));
+    if direct.is_none() {
+        Inbox::post_to(home, Message::Cancel(wait, on));
     }
 }
 

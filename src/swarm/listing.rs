@@ -19,7 +19,7 @@ pub(crate) struct Listing {
 }
 
 fn height(op: Op) -> u32 {
-    if let Op::Join { catches: true, .. } = op { 2 } else { 1 }
+    if let Op::Join { catches: true, .. } | Op::JoinNumber(_) = op { 2 } else { 1 }
 }
 
 impl Listing {
@@ -71,6 +71,10 @@ impl Listing {
         for op in ops {
             match *op {
                 Op::Sleep(ticks) => lines.push(format!("    await Sleep({ticks})")),
+                Op::JoinNumber(number) => {
+                    lines.push("    with suppress(ValueError):".into());
+                    lines.push(format!("        await Join({number})"));
+                }
                 Op::Spawn(child) => {
                     let joins = |op: &Op| matches!(op, Op::Join { script, .. } if *script == child);
                     let child = swarm.name(child);

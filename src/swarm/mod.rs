@@ -4,11 +4,13 @@
 
 mod listing;
 mod names;
+mod shrink;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::listing::Listing;
+pub(crate) use self::shrink::shrink;
 
 /// The most tasks that a swarm may have.
 pub(crate) const MAX_TASKS: u32 = 5_000_000;
@@ -45,6 +47,8 @@ pub enum Op {
         /// Whether its exception is caught.
         catches: bool,
     },
+    /// Joins the task with this number, and catches its exception.
+    JoinNumber(u32),
 }
 
 /// How a script ends, unless it is thrown an exception that it does not catch.
@@ -134,6 +138,8 @@ impl Swarm {
         for script in kept {
             cut.ops.extend(edited(script).filter_map(|op| match op {
                 Op::Sleep(_) => Some(op),
+                // Tasks mostly start in the order of their scripts, so this is a good guess.
+                Op::JoinNumber(number) => numbers.get(number as usize)?.map(Op::JoinNumber),
                 Op::Spawn(child) => numbers[child as usize].map(Op::Spawn),
                 Op::Join { script, catches } => {
                     numbers[script as usize].map(|script| Op::Join { script, catches })

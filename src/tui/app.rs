@@ -209,9 +209,18 @@ impl App {
                 );
             }
             Action::Seed(way) => self.change_seed(way, count),
+            Action::FailingSeed if self.session.plan.seed >= Some(u64::MAX - 1) => self.say("There is no later seed."),
             Action::FailingSeed => {
                 let plan = Plan { shrink: self.shrinks, ..self.session.plan.clone() };
                 self.search = Some(SeedSearch::start(plan, self.notice.clone()));
+            }
+            Action::Reload
+                if self.session.plan.is_python() || self.session.plan.against.is_some() =>
+            {
+                self.open(self.session.plan.clone(), None, At::Step(self.cursor));
+            }
+            Action::Reload => {
+                self.say("This program is compiled in, so there is no file to run again.")
             }
             Action::Help => self.help = self.help.xor(Some(0)),
             Action::Cancel if typed.is_some() => {}
@@ -336,7 +345,9 @@ impl App {
 
     fn ask_why(&mut self) {
         let Some(view) = View::of(self).filter(|view| view.selected.is_some()) else { return };
-        let reason = why(view.moment, view.words, self.selected);
+        let knots = view.knots();
+        let cycle = knots.and_then(|knots| knots.closed_in(knots.closed_at(self.selected)?));
+        let reason = why(view.moment, view.words, self.selected, cycle);
         self.visit(reason.step, Some(reason.task));
         self.say(reason.text);
     }

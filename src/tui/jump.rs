@@ -143,9 +143,9 @@ impl Jump {
         for _ in 0..std::mem::replace(&mut self.slice, SLICE) {
             if self.from == edge {
                 let why = if breakpoints.is_empty() {
-                    "There are no breakpoints; b sets one."
+                    "There are no breakpoints; b sets one. Backspace goes back."
                 } else {
-                    "No breakpoint was hit."
+                    "No breakpoint was hit. One on a line stops only where a task awaits or raises."
                 };
                 let is_whole = self.way == Way::Back || history.has_ended();
                 return if is_whole {

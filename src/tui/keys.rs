@@ -34,6 +34,7 @@ pub(super) enum Action {
     Zoom(Way),
     Seed(Way),
     FailingSeed,
+    Reload,
     Help,
     Cancel,
     Quit,
@@ -72,7 +73,7 @@ pub(super) const GROUPS: &[Group] = groups! {
     PageDown => Page(Forward), PageUp => Page(Back); "move by a page"
     Enter => Enlarge, '/' => Filter; "enlarge the pane; filter tasks by name or state"
     'z' => Zoom(Forward), 'Z' => Zoom(Back); "zoom the timeline in; out"
-    '[' => Seed(Back), ']' => Seed(Forward), 'f' => FailingSeed; "previous seed; next; next failing seed"
+    '[' => Seed(Back), ']' => Seed(Forward), 'f' => FailingSeed, 'r' => Reload; "previous seed; next; next failing; run the file again"
     Esc => Cancel; "close, cancel a long jump, or let go of the selection"
     '?' => Help, 'q' => Quit; "this help; quit, as does Ctrl-C"
 };

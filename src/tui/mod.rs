@@ -35,6 +35,7 @@ use self::keys::Action;
 pub(crate) use self::terminal::restore as restore_terminal;
 use self::terminal::{Message, Terminal};
 use self::theme::Theme;
+use crate::event::Ending;
 use crate::platform::Spools;
 use crate::run::{At, Plan, Program, Run, spawn_worker};
 
@@ -94,13 +95,19 @@ impl Screen {
         }
     }
 
-    /// Runs the debugger until the user quits. Gives the command that returns to where they were.
-    pub fn debug(&mut self, opening: Opening) -> io::Result<String> {
+    /// Runs the debugger until the user quits. Gives the command that returns to where they were,
+    /// or why the program could not be run.
+    pub fn debug(&mut self, opening: Opening) -> io::Result<Result<String, String>> {
         let mut app = App::new(opening, self.theme, self.terminal.notice());
         // Most programs have begun by then, which spares the user a flash of empty panes.
+        let mut is_untouched = true;
         let mut next_frame = Instant::now() + FRAME;
         while !app.quit {
             let mut patience = app.work();
+            // After the first key the user is at work, and may be about to mend the file and reload.
+            if is_untouched && let Some(Ending::Unable(why)) = &app.session.history.summary.ending {
+                return Ok(Err(why.clone()));
+            }
             if app.dirty {
                 let wait = next_frame.saturating_duration_since(Instant::now());
                 if wait.is_zero() || patience.is_none() {
@@ -120,6 +127,7 @@ impl Screen {
                     answered |= app.input(&event);
                 }
             }
+            is_untouched &= !answered;
             if answered && !app.quit {
                 self.terminal.draw(|frame| view::draw(frame, &mut app))?;
             }
@@ -127,6 +135,6 @@ impl Screen {
                 self.terminal.suspend()?;
             }
         }
-        Ok(app.leave())
+        Ok(Ok(app.leave()))
     }
 }

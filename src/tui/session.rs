@@ -9,8 +9,9 @@ use super::source::SourceFile;
 use crate::event::{Ending, Event, FileId, StepNumber};
 use crate::history::History;
 use crate::platform::Spools;
+use crate::prepare::prepare;
 use crate::report::Explanation;
-use crate::run::{Feed, Notice, Plan, Run};
+use crate::run::{Feed, Notice, Plan, Run, Streams};
 
 /// The program is kept between one and two times this many steps ahead of the cursor.
 const LEAD: StepNumber = 5_000;
@@ -26,7 +27,7 @@ pub(super) struct Session {
     pub history: History,
     /// Of the history as it lately was.
     pub explanation: Explanation,
-    /// When the last event came.
+    /// When the latest step began.
     pub last_news: Instant,
     feed: Feed,
     unread: VecDeque<Event>,
@@ -46,8 +47,7 @@ impl Session {
     ) -> Self {
         let planned = plan.clone();
         let prepare = move || {
-            let run = run.unwrap_or_else(|| planned.run_of(planned.seed.unwrap_or(0)));
-            Run { keeps_log: false, ..run }
+            Ok(Run { streams: Streams::Kept, ..run.map_or_else(|| prepare(&planned), Ok)? })
         };
         let (history, allowed) = (History::default(), 2 * LEAD);
         Self {
@@ -85,13 +85,16 @@ impl Session {
             self.feed.take(&mut events);
             self.unread = events.into();
         }
-        let count = self.unread.len().min(SLICE);
+        let (count, steps) = (self.unread.len().min(SLICE), self.history.summary.steps);
         if self.unread.drain(..count).any(|event| self.history.push(&event).is_none()) {
             self.unread = [Event::Ended(Box::new(Ending::disorder()))].into();
         }
         if count > 0 {
             self.sources.resize_with(self.history.summary.files.len(), OnceCell::new);
-            (self.last_news, self.is_explained) = (Instant::now(), false);
+            self.is_explained = false;
+        }
+        if steps != self.history.summary.steps {
+            self.last_news = Instant::now();
         }
         let rests = self.history.has_ended() || (count == 0 && !self.is_running());
         let explains = !self.is_explained && (rests || Instant::now() > self.next_explanation);

@@ -126,6 +126,13 @@ impl SourceFile {
         }
     }
 
+    /// The line that defines a Rust `async fn` of this name.
+    pub fn async_fn(&self, name: &str) -> Option<u32> {
+        let Self::Text { text, lines, .. } = self else { return None };
+        let at = text.find(&format!("async fn {name}("))?;
+        Some(lines.partition_point(|line| line.start <= at) as u32)
+    }
+
     pub fn line_count(&self) -> usize {
         match self {
             Self::Missing => 0,

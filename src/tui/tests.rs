@@ -91,7 +91,7 @@ fn keys_go_where_the_manual_says() {
         ("family", "3sd", 3),
         ("deadlock", "d", 6),
         ("deadlock", "Gd", 6),
-        ("family", "4sn", 13),
+        ("deadlock", "dw", 5), ("family", "4sn", 13),
         ("family", "4s2n", 17),
         ("family", "GN", 13),
         ("family", "5sjn", 7),

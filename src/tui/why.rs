@@ -1,5 +1,6 @@
 //! One link back along the chain of causes.
 
+use crate::diagnosis::Cycle;
 use crate::event::{Cause, StepNumber, TaskId, TaskState, Turn};
 use crate::history::Moment;
 use crate::report::Words;
@@ -13,7 +14,7 @@ pub(super) struct Reason {
 
 /// The step that made a task ready or parked it. For the task that took this very step, that is
 /// the step that let it run.
-pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId) -> Reason {
+pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId, cycle: Option<&Cycle>) -> Reason {
     let name = words.name(task);
     let reason = |step, text: String| Reason { step, task, text };
     let (state, since) = moment.state(task);
@@ -26,6 +27,14 @@ pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId) -> Reason 
             _ => "began to wait",
         };
         return reason(since, format!("Why: {name} {verb} here."));
+    }
+    // In a cycle the reason is the next link, not how this task came to run.
+    let links = cycle.map_or(&[][..], |cycle| &cycle.links);
+    if let Some(at) = links.iter().position(|link| link.task == task && link.since == moment.step())
+        && let Some(next) = links.get((at + 1) % links.len()).filter(|next| next.since < moment.step())
+    {
+        let text = format!("Why: {name} waits on {}, which began to wait here.", words.name(next.task));
+        return Reason { step: next.since, task: next.task, text };
     }
     let mut earlier = moment.steps(task).iter().rev().map(|step| StepNumber::from(*step));
     let previous = earlier.find(|step| *step < moment.step()).unwrap_or(0);

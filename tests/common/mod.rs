@@ -99,3 +99,42 @@ pub fn signal(pid: u32, signal: rustix::process::Signal) {
 pub fn ps(pid: u32, column: &str) -> String {
     finish(&mut command("ps", &format!("-o {column}= -p {pid}"))).out.trim().into()
 }
+
+/// A Python file in a folder of its own, whose path has a space and an accent.
+pub struct Script {
+    pub folder: tempfile::TempDir,
+    /// Quoted for a shell.
+    pub path: String,
+}
+
+impl Script {
+    pub fn new(source: impl AsRef<[u8]>) -> Self {
+        let folder = tempfile::Builder::new().prefix("café au ").tempdir().unwrap();
+        let path = shlex::try_quote(folder.path().join("app.py").to_str().unwrap()).unwrap().into_owned();
+        let script = Self { folder, path };
+        script.write("app.py", source);
+        script
+    }
+
+    pub fn write(&self, name: &str, source: impl AsRef<[u8]>) {
+        std::fs::write(self.folder.path().join(name), source).unwrap();
+    }
+
+    /// `verb` may be followed by flags, and is followed by the file.
+    pub fn with(&self, verb: &str) -> Ran {
+        loopdbg(&format!("{verb} {} {}", python_flag(), self.path))
+    }
+
+    pub fn debugger(&self, flags: &str) -> terminal::Terminal {
+        terminal::Terminal::sized(&format!("'{LOOPDBG}' {} {flags} {}", python_flag(), self.path), 200, 50)
+    }
+}
+
+/// `LOOPDBG_TEST_PYTHON` runs the tests on another interpreter.
+pub fn python() -> String {
+    std::env::var("LOOPDBG_TEST_PYTHON").unwrap_or_else(|_| "python3".into())
+}
+
+pub fn python_flag() -> String {
+    format!("--python '{}'", python())
+}

@@ -67,6 +67,17 @@ impl View<'_> {
             _ if self.app.playing.is_some() => {
                 Span::styled(format!(" ▶ {}/s ", grouped(SPEEDS[self.app.speed])), theme.accent())
             }
+            _ if self
+                .moment
+                .history
+                .summary
+                .difference
+                .as_ref()
+                .is_some_and(|it| it.step == step) =>
+            {
+                Span::styled(" ≠ first difference ", theme.fault())
+            }
+            _ if self.is_fault() => Span::styled(" ✗ fails the run ", theme.fault()),
             Some(Verdict::Finished) => {
                 Span::styled(" finished ", theme.state(crate::event::TaskState::Running))
             }
@@ -143,9 +154,11 @@ fn news(app: &App) -> Option<String> {
         .filter(|_| session.is_running() && silence > SLOW_STEP)
         .and_then(|state| {
             let (task, words) = (state.in_step()?, Words::new(summary, state));
-            let place = state.tasks[task.index()]
+            let last_seen = state.tasks[task.index()]
                 .place
-                .map(|place| format!(", last seen at {}", words.place(place)));
+                .map(|place| format!(", last seen{}", words.at(Some(place))));
+            let place =
+                summary.stuck_step().map(|busy| format!(" {}", words.busy(busy))).or(last_seen);
             Some(format!(
                 "Step {} has run for {} s: {}{}.",
                 summary.steps,

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Row, Rows, View, wrapped};
-use crate::event::{On, StepNumber, TaskId};
+use crate::event::{Event, Frame, On, StepNumber, TaskId};
 use crate::history::Moment;
 use crate::text::{brief, count};
 use crate::tui::layout::Pane;
@@ -45,6 +45,7 @@ impl<'a> View<'a> {
         facts.origin();
         facts.waits();
         facts.outcome();
+        facts.stack();
         let steps = count(self.moment.steps(task).len(), "step");
         facts.push(format!("{steps} so far, the latest first"), BOLD, None);
         facts.rows
@@ -116,6 +117,31 @@ impl Facts<'_> {
         }));
     }
 
+    /// The await stack as the task's last step left it. A local that step changed is marked.
+    fn stack(&mut self) {
+        let View { moment, words, app, .. } = self.view;
+        let mut stacks =
+            moment.steps(self.task).iter().rev().take(2).map(|step| frames(moment, *step));
+        let (now, before) = (stacks.next().unwrap_or_default(), stacks.next().unwrap_or_default());
+        for (depth, frame) in now.iter().rev().enumerate().rev() {
+            let mut lines = frame.lines.lines();
+            let function = lines.next();
+            let style = if frame.place.is_some() { app.theme.accent() } else { DIM };
+            self.push(
+                format!("in {}{}", brief(function.unwrap_or("?"), 60), words.at(frame.place)),
+                style,
+                None,
+            );
+            let earlier =
+                before.iter().rev().nth(depth).filter(|it| it.lines.lines().next() == function);
+            for line in lines {
+                let is_changed = earlier.is_none_or(|it| !it.lines.lines().any(|old| old == line));
+                let (mark, style) = if is_changed { ("•", BOLD) } else { (" ", PLAIN) };
+                self.push(format!(" {mark} {}", brief(line, VALUE_LIMIT)), style, None);
+            }
+        }
+    }
+
     fn outcome(&mut self) {
         let (View { moment, words, app, .. }, id) = (self.view, self.task);
         let Some(outcome) = moment.outcome(id) else { return };
@@ -158,6 +184,15 @@ impl Facts<'_> {
             self.push("  Nobody has received it so far".into(), PLAIN, link);
         }
     }
+}
+
+fn frames(moment: Moment<'_>, step: u32) -> Box<[Frame]> {
+    let events =
+        moment.history.at(step.into()).and_then(Moment::account).unwrap_or_default().events;
+    events
+        .into_iter()
+        .find_map(|event| if let Event::Frames(frames) = event { Some(frames) } else { None })
+        .unwrap_or_default()
 }
 
 /// Each throw of a task's exception, depth first: the step, the task thrown into, and whether that

@@ -20,9 +20,10 @@ use self::timeline::Ruler;
 use super::app::App;
 use super::layout::{Areas, Pane};
 use super::theme::{BOLD, CURSOR, DIM, PLAIN};
-use crate::event::{On, Place, StepNumber, TaskId};
+use crate::event::{Ending, On, Place, StepNumber, TaskId};
 use crate::history::Moment;
 use crate::report::Words;
+use crate::run::At;
 
 /// The app at its cursor.
 #[derive(Clone, Copy)]
@@ -164,6 +165,7 @@ impl<'a> View<'a> {
         let home = || match pane {
             Pane::Tasks | Pane::Timeline => self.app.filter.position(self.app.selected),
             Pane::Source => self.source().map_or(0, |(place, _)| place.line.get() as usize - 1),
+            Pane::Waiters => self.selected_waiter().unwrap_or(0),
             Pane::Output => usize::MAX,
             _ => 0,
         };
@@ -253,9 +255,15 @@ impl<'a> View<'a> {
         Span::styled(if knots.is_some() { " ⟲" } else { "" }, self.app.theme.fault())
     }
 
-    fn knots(self) -> Option<&'a crate::diagnosis::Knots> {
+    pub fn knots(self) -> Option<&'a crate::diagnosis::Knots> {
         let explanation = &self.app.session.explanation;
         (explanation.loop_index == self.moment.loop_index).then_some(&explanation.knots)
+    }
+
+    /// Whether this step raised the exception that fails the run.
+    fn is_fault(self) -> bool {
+        let has_failed = matches!(self.moment.history.summary.ending, Some(Ending::Failed(_)));
+        has_failed && self.app.session.explanation.fault == Some(At::Step(self.moment.step()))
     }
 
     fn is_last_step(self) -> bool {

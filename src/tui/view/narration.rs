@@ -8,7 +8,7 @@ use ratatui::widgets::{Paragraph, Widget, Wrap};
 use super::View;
 use crate::diagnosis::Account;
 use crate::event::{Cause, Event, On, Request, Sent, TaskId, TaskState, Turn};
-use crate::text::{brief, count, grouped};
+use crate::text::{brief, count, grouped, harmless};
 use crate::tui::app::App;
 use crate::tui::theme::{BOLD, DIM};
 
@@ -27,13 +27,26 @@ pub(super) fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
         };
         return Paragraph::new(lines).wrap(Wrap { trim: true }).render(area, buffer);
     };
+    if let Some(difference) =
+        app.session.history.summary.difference.as_ref().filter(|it| it.step == app.cursor)
+    {
+        let side = |who: &'static str, did: &str, style| {
+            Line::from(vec![Span::styled(who, style), harmless(did).into_owned().into()])
+        };
+        let lines = vec![
+            side("The rules  ", &difference.ours, app.theme.accent()),
+            side("Your loop  ", &difference.theirs, app.theme.fault()),
+            harmless(&difference.text).into_owned().into(),
+        ];
+        return Paragraph::new(lines).wrap(Wrap { trim: true }).render(area, buffer);
+    }
     let (story, next) = (Line::from(view.story()), view.next());
-    // What comes next keeps a line of its own at the bottom, however long the story is.
-    let spare = u16::from(area.height > 1);
-    Paragraph::new(story)
-        .wrap(Wrap { trim: true })
-        .render(Rect { height: area.height - spare, ..area }, buffer);
-    next.render(Rect { y: area.bottom() - spare, height: spare, ..area }, buffer);
+    // What comes next keeps its own room at the bottom, however long the story is.
+    let needed = if next.width() > area.width.into() && view.is_last_step() { 2 } else { 1 };
+    let spare = area.height.saturating_sub(1).min(needed);
+    let paragraph = |line| Paragraph::new(line).wrap(Wrap { trim: true });
+    paragraph(story).render(Rect { height: area.height - spare, ..area }, buffer);
+    paragraph(next).render(Rect { y: area.bottom() - spare, height: spare, ..area }, buffer);
 }
 
 impl View<'_> {
@@ -104,7 +117,7 @@ impl View<'_> {
             ));
         }
         sentences.extend(
-            self.woken(Cause::Woken).map(|woken| format!("It wakes {woken} through a waker.")),
+            self.woken(Cause::Woken).map(|woken| format!("It wakes {woken}.")),
         );
         if account.cancelled_waits > 0 {
             sentences.push(format!("It drops {}.", count(account.cancelled_waits, "wait")));
@@ -116,6 +129,7 @@ impl View<'_> {
                 Some(woken) => format!(
                     "It has finished, which sends {woken} to the back of the ready queue (rule 9)."
                 ),
+                None if self.is_fault() => "That fails the run.".into(),
                 None if self.is_lost(task) => {
                     "It has finished. Nobody ever joins it, so the exception is lost.".into()
                 }
@@ -165,7 +179,7 @@ impl View<'_> {
                 (On::Task(number), _) => {
                     format!("No task has the number {number} yet, so {name} waits for one.")
                 }
-                _ => format!("{name} is parked until that calls its waker."),
+                _ => format!("That is no request of ours, so {name} is parked until somebody wakes it."),
             },
             _ => return None,
         })

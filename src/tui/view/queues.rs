@@ -9,7 +9,15 @@ use crate::tui::Breakpoint;
 use crate::tui::layout::Pane;
 use crate::tui::theme::DIM;
 
+const SEARCHED: usize = 4096;
+
 impl<'a> View<'a> {
+    /// The selected task's row among the waiters, if it is not too far down to look for.
+    pub(super) fn selected_waiter(self) -> Option<usize> {
+        let task = self.selected.filter(|task| self.moment.state(*task).0 == TaskState::Waiting)?;
+        self.moment.waiters().take(SEARCHED).position(|wait| wait.task == task)
+    }
+
     pub(super) fn queue_rows(self, pane: Pane, from: usize) -> Rows<'a> {
         let (entries, state): (Box<dyn Iterator<Item = Standing>>, _) = match pane {
             Pane::Ready => (Box::new(self.moment.ready()), TaskState::Ready),
@@ -41,11 +49,10 @@ impl<'a> View<'a> {
                 });
             }
             let is_selected = self.selected == Some(entry.task);
-            spans.push(Span::styled(
-                self.words.task(entry.task),
-                if is_selected { theme.accent() } else { emphasis },
-            ));
-            spans.push(self.cycle_mark(entry.task));
+            let cycle = self.cycle_mark(entry.task);
+            let room = self.width(pane).saturating_sub(spans.iter().chain([&cycle]).map(Span::width).sum());
+            let name = fit(&self.words.task(entry.task), room).trim_end().to_owned();
+            spans.extend([Span::styled(name, if is_selected { theme.accent() } else { emphasis }), cycle]);
             let mut row = Row::new(spans, Some(entry.task), Some(entry.since));
             row.link.on = entry.on;
             row

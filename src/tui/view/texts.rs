@@ -18,8 +18,12 @@ const LINE_LIMIT: usize = 2000;
 impl<'a> View<'a> {
     /// Where the selected task is, and that file.
     pub(super) fn source(self) -> Option<(Place, &'a SourceFile)> {
-        let place = self.moment.place(self.selected?)?;
-        Some((place, self.app.session.source(place.file)?))
+        let task = self.selected?;
+        let place = self.moment.place(task)?;
+        let file = self.app.session.source(place.file)?;
+        // Rust knows only where a future was made, which is not where it will start.
+        let start = self.moment.steps(task).is_empty().then(|| file.async_fn(&self.moment.task(task).name));
+        Some((start.flatten().and_then(|line| Place::new(place.file, line)).unwrap_or(place), file))
     }
 
     pub(super) fn source_rows(self, from: usize) -> Rows<'a> {

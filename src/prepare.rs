@@ -1,0 +1,26 @@
+//! From a plan to its run: shrunk, and compared with another loop, if it asks for that.
+
+use crate::check::{Subject, against};
+use crate::hunt::{DEFAULT_TIMEOUT, Watch, shrink};
+use crate::python::{Mode, Script};
+use crate::run::{Plan, Run};
+
+/// The error is a message for the user.
+pub(crate) fn prepare(plan: &Plan) -> Result<Run, String> {
+    let seed = plan.seed.unwrap_or(0);
+    let run = plan.run_of(seed);
+    match &plan.against {
+        Some(file) => against(run, &mut subject(plan, file), plan.shrink),
+        None if plan.shrink => {
+            let shrunk = shrink(&run, &Watch::default()).map(|shrunk| shrunk.run);
+            shrunk
+                .ok_or_else(|| format!("seed {seed} does not fail, so there is nothing to shrink"))
+        }
+        None => Ok(run),
+    }
+}
+
+pub(crate) fn subject(plan: &Plan, file: &str) -> Subject {
+    let script = Script::new(plan.python.as_deref(), Mode::Check, file);
+    Subject::new(script, plan.timeout.unwrap_or(DEFAULT_TIMEOUT))
+}

@@ -1,0 +1,121 @@
+//! One call of `run_all`: the engine schedules, and the driver resumes.
+//!
+//! The front of the ready queue is known in advance, so resumes go out in batches. The driver cuts
+//! a batch short at a request that may be answered at once.
+
+use super::records::{Asked, NewTask};
+use crate::engine::{Order, Stepper, Yielded};
+use crate::event::{Event, Outcome, Place, Sent, TaskId};
+
+const BATCH: u64 = 64;
+
+pub(super) struct Call {
+    pub stepper: Stepper,
+    /// Its number among the run's loops.
+    pub index: u32,
+    /// How many steps of the batch have not begun.
+    pub batched: u64,
+    in_step: bool,
+    is_fifo: bool,
+}
+
+impl Call {
+    pub fn new(index: u32, order: &Order) -> Self {
+        let stepper = Stepper::new(order.clone(), true);
+        Self { stepper, index, batched: 0, in_step: false, is_fifo: *order == Order::Fifo }
+    }
+
+    pub fn give(&mut self, NewTask { place, name }: NewTask) {
+        let task = self.stepper.give(|| name);
+        self.place(task, place);
+    }
+
+    /// Begins a step, and gives the message that resumes it and up to `allowed - 1` more.
+    pub fn batch(&mut self, allowed: u64) -> Option<Vec<u8>> {
+        let first = self.stepper.begin_step().filter(|_| !self.in_step)?;
+        let more = if self.is_fifo { BATCH.min(allowed).saturating_sub(1) } else { 0 };
+        let rest = self
+            .stepper
+            .engine
+            .ready()
+            .take(more as usize)
+            .map(|task| (task, self.stepper.owed_to(task)));
+        let mut message = heading(0, self.stepper.engine.now());
+        let mut count = 0;
+        for (task, sent) in std::iter::once(first).chain(rest) {
+            let (how, value) = match sent {
+                None => (0, 0),
+                Some(Sent::Tick(tick)) => (1, tick),
+                Some(Sent::Child(child)) => (1, child.into()),
+                Some(Sent::Returned(of) | Sent::Raised(of)) => (2, of.into()),
+                Some(Sent::Error(_)) => (3, 0),
+            };
+            message
+                .extend(task.0.to_le_bytes().into_iter().chain([how]).chain(value.to_le_bytes()));
+            count += 1;
+        }
+        (self.batched, self.in_step) = (count - 1, true);
+        Some(message)
+    }
+
+    /// The message that ends the call, when there is no step to take.
+    pub fn last_word(&mut self) -> Vec<u8> {
+        let engine = &mut self.stepper.engine;
+        if engine.all_finished() {
+            return heading(1, engine.end());
+        }
+        engine.record(|| Event::Deadlock);
+        let waits = engine.waiters().flat_map(|(number, tasks)| {
+            tasks.map(move |task| format!("task {task} waits for task {number}"))
+        });
+        let text = format!(
+            "deadlock at tick {}: {}",
+            engine.now(),
+            waits.take(10).collect::<Vec<_>>().join(", ")
+        );
+        [heading(2, 0), text.into_bytes()].concat()
+    }
+
+    pub fn yielded(&mut self, request: Asked, at_once: bool, place: Option<Place>) -> Option<()> {
+        std::mem::take(&mut self.in_step).then_some(())?;
+        let mut child = None;
+        let yielded = match request {
+            Asked::Sleep(ticks) => Yielded::Sleep(ticks),
+            Asked::Join(number) => Yielded::Join(number),
+            Asked::Bad(error) => Yielded::Bad(error),
+            Asked::Spawn(NewTask { place, name }) => {
+                child = Some((TaskId(self.stepper.engine.task_count() as u32), place));
+                Yielded::Spawn(name)
+            }
+        };
+        self.stepper.end_step(yielded, place);
+        child.into_iter().for_each(|(child, place)| self.place(child, place));
+        self.batched = if at_once { 0 } else { self.batched };
+        (at_once || self.stepper.engine.running().is_none()).then_some(())
+    }
+
+    pub fn finished(&mut self, outcome: Outcome, ends_run: bool) -> Option<()> {
+        std::mem::take(&mut self.in_step).then_some(())?;
+        self.stepper.end_step(
+            Yielded::Finished { raised: outcome.raised().is_some(), outcome: Some(outcome) },
+            None,
+        );
+        self.batched = if ends_run { 0 } else { self.batched };
+        Some(())
+    }
+
+    /// Follows the driver into the next step of the batch.
+    pub fn begin_batched(&mut self) -> Option<()> {
+        self.batched -= 1;
+        self.in_step = true;
+        self.stepper.begin_step().map(drop)
+    }
+
+    fn place(&mut self, task: TaskId, place: Option<Place>) {
+        self.stepper.engine.events.extend(place.map(|place| Event::At { task, place }));
+    }
+}
+
+fn heading(kind: u8, tick: u64) -> Vec<u8> {
+    [&[kind][..], &tick.to_le_bytes()].concat()
+}

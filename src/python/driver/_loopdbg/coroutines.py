@@ -1,0 +1,128 @@
+"""Resumes real coroutines in the order that loopdbg's engine says."""
+
+import _thread
+from collections.abc import Iterable
+from struct import Struct
+from types import CoroutineType, GeneratorType
+from typing import Any
+
+from . import frames, wire
+from .values import class_name, result, show
+
+LAST_TICK = 2**64 - 1
+NOBODY = 2**32 - 1
+# What loopdbg says.
+RESUME, END, DEADLOCK = range(3)
+# What a task is resumed with.
+NOTHING, NUMBER, OUTCOME, ERROR = range(4)
+# What it yields.
+SLEEP, JOIN, SPAWN, BAD = range(4)
+
+_heading = Struct("<BQ")
+_resumes = Struct("<IBQ").iter_unpack
+_yielded = Struct("<BB?QQ").pack
+_one_at_a_time = _thread.RLock()
+
+
+def run_all(coros: Iterable[Any]) -> tuple[list[Any], int]:
+    """Runs the coroutines and all that they spawn. Gives their results and the last tick."""
+    run = _Run()
+    given = b"".join([bytes([wire.GIVEN]) + run.adopt(coro, "run_all was given") for coro in coros])
+    count = len(run.tasks)
+    with _one_at_a_time:
+        wire.send((wire.output() if wire.detailed else b"") + bytes([wire.LOOP]) + given)
+        while True:
+            wire.send(bytes([wire.LISTENING]))
+            message = wire.receive()
+            kind, now = _heading.unpack_from(message)
+            if kind == END:
+                return [run.outcomes[task][0] for task in range(count)], now
+            if kind == DEADLOCK:
+                raise RuntimeError(message[_heading.size :].decode())
+            for task, how, value in _resumes(message[_heading.size :]):
+                if run.step(task, how, value, now):
+                    break
+
+
+class _Run:
+    def __init__(self) -> None:
+        self.tasks: list[Any] = []
+        self.identities: set[int] = set()
+        # Each finished task's value, and whether it was raised.
+        self.outcomes: dict[int, tuple[Any, bool]] = {}
+        self.mistake: Exception | None = None
+
+    def adopt(self, coro: Any, what: str) -> bytes:
+        """Gives the new task's place and name."""
+        kind = type(coro)
+        is_native = kind is CoroutineType or kind is GeneratorType
+        if not is_native and not (hasattr(kind, "send") and hasattr(kind, "throw")):
+            hint = "; call the function to make one" if callable(coro) else ""
+            raise TypeError(f"{what} {show(coro)}, which is no coroutine{hint}")
+        if id(coro) in self.identities:
+            raise ValueError(f"{what} {show(coro)}, which is already a task")
+        self.tasks.append(coro)
+        self.identities.add(id(coro))
+        name = coro.__name__ if is_native else class_name(kind)
+        return wire.u64(frames.innermost(frames.stack(coro))) + wire.text(name)
+
+    def step(self, task: int, how: int, value: Any, now: int) -> bool:
+        """Says whether the request may be answered at once, which only the engine can settle."""
+        coro, source, throws = self.tasks[task], NOBODY, how == ERROR
+        if how == OUTCOME:
+            source = value
+            value, throws = self.outcomes[source]
+        elif how != NUMBER:
+            value = self.mistake if throws else None
+        try:
+            request = coro.throw(value) if throws else coro.send(value)
+        except StopIteration as stop:
+            self.finish(task, stop.value, False, b"\0" + wire.text(result(stop.value)))
+            return False
+        except BaseException as error:
+            source = source if error is value and throws else NOBODY
+            self.finish(task, error, True, b"\1" + frames.raised(error) + wire.u32(source))
+            if isinstance(error, (KeyboardInterrupt, SystemExit)):
+                wire.send(bytes([wire.ABANDONED]))
+                raise
+            return False
+        stack = frames.stack(coro)
+        try:
+            kind, number, more = self.read(request, now)
+        except (TypeError, ValueError, OverflowError) as mistake:
+            self.mistake = mistake.with_traceback(None)
+            kind, number, more = BAD, 0, wire.text(result(mistake))
+        at_once = kind >= SPAWN or (kind == JOIN and number in self.outcomes)
+        record = _yielded(wire.YIELDED, kind, at_once, frames.innermost(stack), number) + more
+        wire.send(frames.detail(stack) + record if wire.detailed else record)
+        return at_once
+
+    def finish(self, task: int, value: Any, raised: bool, outcome: bytes) -> None:
+        self.outcomes[task] = (value, raised)
+        ends_run = raised and isinstance(value, (KeyboardInterrupt, SystemExit))
+        wire.send((wire.output() if wire.detailed else b"") + bytes([wire.FINISHED, ends_run]) + outcome)
+
+    def read(self, request: Any, now: int) -> tuple[int, int, bytes]:
+        is_pair = isinstance(request, tuple) and len(request) == 2 and isinstance(request[0], str)
+        verb, argument = request if is_pair else ("", None)
+        if verb == "sleep":
+            ticks = argument if type(argument) is int and argument >= 0 else _whole(argument, "Sleep")
+            if now + ticks > LAST_TICK:
+                raise OverflowError(f"Sleep({show(ticks)}) ends past the last tick, {LAST_TICK}")
+            return SLEEP, ticks, b""
+        if verb == "join":
+            return JOIN, min(_whole(argument, "Join"), LAST_TICK), b""
+        if verb == "spawn":
+            return SPAWN, 0, self.adopt(argument, "Spawn was given")
+        raise TypeError(f"a task yielded {show(request)}, which is no Sleep, Spawn or Join")
+
+
+def _whole(number: Any, request: str) -> int:
+    if isinstance(number, float) and number.is_integer():
+        number = int(number)
+    if not hasattr(type(number), "__index__"):
+        raise TypeError(f"{request} takes a whole number, not {show(number)}")
+    whole: int = number.__index__()
+    if whole < 0:
+        raise ValueError(f"{request} takes no negative number, and was given {show(whole)}")
+    return whole

@@ -1,0 +1,140 @@
+"""Where a coroutine is, and what its frames hold.
+
+A place is one integer: a file's number above a line. It is 0 outside the user's own code.
+"""
+
+import gc
+import os
+import sys
+from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType
+from typing import Any
+
+from . import wire
+from .values import class_name, result, show
+
+FRAME_LIMIT = 64
+FRAMES_WITH_LOCALS = 8
+LOCALS = 16
+
+DRIVER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARY = (os.path.dirname(os.__file__) + os.sep, DRIVER, "<frozen")
+# Up to 3.12, reading a frame's locals leaves a copy that keeps deleted objects alive.
+_COPIES_LOCALS = sys.version_info < (3, 13)
+
+_files: dict[str, int] = {}
+# By the code's `id`: its places by instruction, and the code itself to keep that `id` taken.
+_codes: dict[int, tuple[dict[int, int], CodeType]] = {}
+
+
+def is_users(path: str) -> bool:
+    is_installed = "/site-packages/" in path or "/dist-packages/" in path
+    return path == sys.argv[0] or not (is_installed or path.startswith(_LIBRARY))
+
+
+def any_place(path: str, line: int | None) -> int:
+    """A place in any file, the library's too."""
+    with wire.lock:
+        if path not in _files:
+            import linecache
+
+            _files[path] = len(_files)
+            source = "".join(linecache.getlines(path)) if wire.detailed else ""
+            wire.send(bytes([wire.FILE]) + wire.text(path) + wire.text(source))
+    return _files[path] << 32 | (line or 0)
+
+
+def place(frame: FrameType) -> int:
+    try:
+        return _codes[id(frame.f_code)][0][frame.f_lasti]
+    except KeyError:
+        path = frame.f_code.co_filename
+        found = any_place(path, frame.f_lineno) if is_users(path) else 0
+        _codes.setdefault(id(frame.f_code), ({}, frame.f_code))[0][frame.f_lasti] = found
+        return found
+
+
+def caller(frame: FrameType | None) -> int:
+    """The innermost place of the user's on a call stack."""
+    while frame is not None and frame.f_code.co_name != "_run_once":
+        if found := place(frame):
+            return found
+        frame = frame.f_back
+    return 0
+
+
+def stack(awaited: Any) -> list[FrameType]:
+    """The frames of a coroutine and all that it awaits, outermost first."""
+    frames = []
+    while awaited is not None:
+        kind = type(awaited)
+        if kind is CoroutineType:
+            frame, awaited = awaited.cr_frame, awaited.cr_await
+        elif kind is GeneratorType:
+            frame, awaited = awaited.gi_frame, awaited.gi_yieldfrom
+        elif kind is AsyncGeneratorType:
+            frame, awaited = awaited.ag_frame, awaited.ag_await
+        elif class_name(kind) in _WRAPPERS:
+            awaited = gc.get_referents(awaited)[0]
+            continue
+        else:
+            break
+        if frame is not None:
+            frames.append(frame)
+    return frames
+
+
+_WRAPPERS = {"async_generator_asend", "async_generator_athrow", "coroutine_wrapper", "anext_awaitable"}
+
+
+def innermost(frames: list[FrameType]) -> int:
+    """The innermost place of the user's, or else the outermost of all."""
+    for frame in reversed(frames):
+        if found := place(frame):
+            return found
+    return any_place(frames[0].f_code.co_filename, frames[0].f_lineno) if frames else 0
+
+
+def variables(frame: FrameType) -> dict[str, Any]:
+    held = frame.f_locals
+    found = dict(held)
+    # Three references are the frame's, ours and the call's. A fourth is the program's `locals()`.
+    if _COPIES_LOCALS and sys.getrefcount(held) == 3 and frame.f_code.co_flags & 1:
+        held.clear()
+    return found
+
+
+def detail(frames: list[FrameType]) -> bytes:
+    """Records of what has been printed and of an await stack, innermost first."""
+    parts = []
+    with_locals = 0
+    for frame in frames[: -FRAME_LIMIT - 1 : -1]:
+        code = frame.f_code
+        found = place(frame)
+        lines = code.co_name
+        if found and with_locals < FRAMES_WITH_LOCALS:
+            with_locals += 1
+            for name, value in list(variables(frame).items())[:LOCALS]:
+                lines += f"\n{name} = {show(value)}"
+        if found or not code.co_filename.startswith(DRIVER):
+            parts.append(wire.u64(found) + wire.text(lines))
+    return wire.output() + bytes([wire.FRAMES, len(parts)]) + b"".join(parts)
+
+
+def raised(error: BaseException) -> bytes:
+    """An exception's place, type and text. Our own frames leave its traceback."""
+    where, kept = 0, None
+    entry = error.__traceback__
+    error.__traceback__ = None
+    while entry is not None:
+        path = entry.tb_frame.f_code.co_filename
+        if not path.startswith(DRIVER):
+            if kept is None:
+                error.__traceback__ = entry
+            else:
+                kept.tb_next = entry
+            kept = entry
+            where = any_place(path, entry.tb_lineno) if is_users(path) else where
+        entry = entry.tb_next
+    if kept is not None:
+        kept.tb_next = None
+    return wire.u64(where) + wire.text(class_name(type(error))) + wire.text(result(error))

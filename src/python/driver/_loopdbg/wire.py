@@ -1,0 +1,147 @@
+"""The channel to loopdbg. `records.rs` reads what is written here.
+
+Records gather in a file-backed buffer and go down a pipe in batches. If this process dies, loopdbg
+reads the rest from the file. The buffer starts with the stream position of its first record, and a
+zero byte follows its last.
+"""
+
+import _thread
+import fcntl
+import mmap
+import os
+from struct import Struct
+
+# The first byte of each record.
+(
+    FILE,
+    OUTPUT,
+    FRAMES,
+    BUSY,
+    EXITING,
+    REFUSAL,
+    REPLY,
+    LOOP,
+    GIVEN,
+    YIELDED,
+    FINISHED,
+    LISTENING,
+    ABANDONED,
+) = range(1, 14)
+
+SIZE = 1 << 18
+# The owner flushes between steps once this much is waiting, so a step has room for the rest.
+FULL = 1 << 15
+START = 8
+SIGKILL = 9
+
+u32 = Struct("<I").pack
+u64 = Struct("<Q").pack
+pack_output = Struct("<BQQ").pack
+
+lock = _thread.RLock()
+buffer = mmap.mmap(-1, SIZE)
+write = buffer.write
+# Only this thread may call `write`.
+owner = _thread.get_ident()
+commands = -1
+# Whether to record locals, and which step printed what.
+detailed = False
+
+_pipe = -1
+_sent = START
+_position = 0
+_spools = (-1, -1)
+_printed = (0, 0)
+
+
+def connect(pipe: int, commands_fd: int, spill: int, lifeline: int) -> None:
+    """Moves our descriptors out of the program's way, and ties our life to loopdbg's."""
+    global _pipe, commands, buffer, write, _spools
+    _pipe, commands, lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
+    buffer = mmap.mmap(spill, SIZE)
+    os.close(spill)
+    buffer.seek(START)
+    write = buffer.write
+    if detailed:
+        _spools = (aside(os.dup(1)), aside(os.dup(2)))
+    # The kernel signals our whole group when the far end closes, however loopdbg ended.
+    os.setsid()
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    os.register_at_fork(after_in_child=_disconnect)
+
+
+def aside(descriptor: int) -> int:
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 200)
+    os.close(descriptor)
+    return moved
+
+
+def _disconnect() -> None:
+    """A process that the program forks is not recorded."""
+    global _pipe, commands, buffer, write, lock, owner, _sent
+    buffer, lock, owner, _sent = mmap.mmap(-1, SIZE), _thread.RLock(), _thread.get_ident(), START
+    buffer.seek(START)
+    write = buffer.write
+    _pipe = commands = os.open(os.devnull, os.O_RDWR)
+
+
+def text(string: str) -> bytes:
+    data = string.encode("utf-8", "backslashreplace")
+    return u32(len(data)) + data
+
+
+def send(record: bytes) -> None:
+    """Sends a record of any size from any thread."""
+    global _position
+    if _thread.get_ident() == owner and buffer.tell() + len(record) < SIZE - FULL:
+        write(record)
+        return
+    with lock:
+        flush()
+        _write_all(record)
+        _position += len(record)
+        buffer[:START] = u64(_position)
+
+
+def flush() -> None:
+    global _sent, _position
+    with lock:
+        end = buffer.tell()
+        _write_all(buffer[_sent:end])
+        _sent = end
+        if end > FULL and _thread.get_ident() == owner:
+            buffer[START:end] = bytes(end - START)
+            _position += end - START
+            buffer[:START] = u64(_position)
+            _sent = START
+            buffer.seek(START)
+
+
+def _write_all(data: bytes) -> None:
+    while data:
+        data = data[os.write(_pipe, data) :]
+
+
+def receive() -> bytes:
+    """Flushes, then waits for loopdbg's next message."""
+    flush()
+    data = os.read(commands, 4096)
+    while len(data) < 4 or len(data) < 4 + int.from_bytes(data[:4], "little"):
+        more = os.read(commands, 1 << 16)
+        if not more:
+            raise EOFError("only the process that loopdbg started can use its loop")
+        data += more
+    return data[4:]
+
+
+def output() -> bytes:
+    """A record of how much has been printed, if that has changed."""
+    global _printed
+    printed = (os.lseek(_spools[0], 0, os.SEEK_CUR), os.lseek(_spools[1], 0, os.SEEK_CUR))
+    if printed == _printed:
+        return b""
+    _printed = printed
+    return pack_output(OUTPUT, *printed)

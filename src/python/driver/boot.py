@@ -1,0 +1,10 @@
+"""Starts the driver. Every Python must be able to parse this file, to be told that it is too old."""
+
+import sys
+
+if sys.version_info[:2] < (3, 10):
+    sys.exit(97)
+
+from _loopdbg.script import main
+
+main()

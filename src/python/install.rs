@@ -1,0 +1,37 @@
+//! Puts the driver's files where Python can import them, and keep their bytecode between runs.
+
+use std::hash::BuildHasher;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::platform;
+
+macro_rules! files {
+    ($($path:literal),*) => { &[$(($path, include_str!(concat!("driver/", $path)))),*] };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "boot.py",
+    "loopdbg.py",
+    "_loopdbg/__init__.py",
+    "_loopdbg/coroutines.py",
+    "_loopdbg/frames.py",
+    "_loopdbg/playback.py",
+    "_loopdbg/script.py",
+    "_loopdbg/values.py",
+    "_loopdbg/wire.py"
+];
+
+/// The path of the script that starts the driver.
+pub(super) fn boot_script() -> io::Result<PathBuf> {
+    let version = rustc_hash::FxBuildHasher.hash_one(FILES);
+    let folder = platform::private_folder()?.join(format!("driver-{version:016x}"));
+    std::fs::create_dir_all(folder.join("_loopdbg"))?;
+    for (path, text) in FILES.iter().filter(|(path, _)| !folder.join(path).exists()) {
+        // Another loopdbg may be reading it already, so it must appear whole.
+        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(folder.join(path))?;
+    }
+    Ok(folder.join("boot.py"))
+}

@@ -116,10 +116,53 @@ pub(crate) enum Event {
         name: CompactString,
         kind: ResourceKind,
     },
-    /// The task in step took a resource.
     Held {
         resource: ResourceId,
+        task: TaskId,
         place: Option<Place>,
+    },
+    Used(Box<Use>),
+    ResourceNamed(Box<(ResourceId, CompactString)>),
+    TaskNamed(Box<(TaskId, CompactString)>),
+    /// A callback, by its serial number and name, entered the ready queue or was set for a tick.
+    Callback(Box<(u32, CompactString, Option<Tick>)>),
+    CallbackEnded {
+        serial: u32,
+        fired: bool,
+    },
+    /// A deadline for a task. Unlike a sleep, it stands over any number of that task's steps.
+    Timeout {
+        wait: WaitId,
+        task: TaskId,
+        due: Tick,
+        place: Option<Place>,
+    },
+    /// What a wait on a resource is in order to do.
+    WaitsTo {
+        wait: WaitId,
+        verb: Verb,
+    },
+    /// The task in step will not wake until all its waits are over.
+    NeedsAll,
+    Cancel {
+        task: TaskId,
+        by: Cause,
+        place: Option<Place>,
+    },
+    /// The task has dealt with its cancellation.
+    Uncancel(TaskId),
+    /// Somebody took the task's exception.
+    Received(TaskId),
+    /// What holds the clock to real speed from now on, or nothing.
+    ClockHeld(Box<str>),
+    /// The loop's thread blocked for about this long, of real time.
+    Blocked {
+        millis: u32,
+    },
+    /// The next step was made late. `key` names that step in any run of the program.
+    Late {
+        key: u64,
+        micros: u32,
     },
     Released {
         resource: ResourceId,
@@ -194,12 +237,16 @@ pub(crate) struct Difference {
     /// What each loop did.
     pub ours: String,
     pub theirs: String,
+    /// Whether a breach of another rule would look the same.
+    pub is_ambiguous: bool,
 }
 
 /// Whose rules a loop follows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum LoopKind {
     Ours,
+    /// CPython's, whose ticks are microseconds.
+    Asyncio,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -226,6 +273,7 @@ pub(crate) enum Stream {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum On {
     Tick(Tick),
+    Timeout(Tick),
     /// A task's number, which no task may have yet.
     Task(u64),
     Resource(ResourceId),
@@ -235,7 +283,7 @@ pub(crate) enum On {
 
 impl On {
     pub fn is_timer(self) -> bool {
-        matches!(self, Self::Tick(_))
+        matches!(self, Self::Tick(_) | Self::Timeout(_))
     }
 }
 
@@ -244,6 +292,50 @@ pub(crate) enum ResourceKind {
     /// A foreign future with a name.
     Named,
     Lock,
+    Semaphore,
+    Event,
+    Condition,
+    Queue,
+    Barrier,
+    Future,
+    Thread,
+    Socket,
+    Process,
+}
+
+/// Something done with a resource.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Use {
+    pub resource: ResourceId,
+    pub verb: Verb,
+    /// Absent in a callback.
+    pub task: Option<TaskId>,
+    pub place: Option<Place>,
+    /// The item got, the number of waiters notified, or a barrier's parties.
+    pub text: CompactString,
+}
+
+/// What a task does with a resource, or waits to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Verb {
+    Wait,
+    Get,
+    Put,
+    Join,
+    Done,
+    Set,
+    Clear,
+    Notify,
+    Arrive,
+    Make,
+    /// It had the resource at hand when it died.
+    Know,
+    Take,
+    Release,
+    /// It waits for a process whose output goes to a pipe.
+    Fill,
+    /// It was thrown an exception as it waited.
+    Leave,
 }
 
 /// Why a task became ready.
@@ -258,6 +350,10 @@ pub(crate) enum Cause {
     Woken,
     /// Its waker was called between steps.
     Outside,
+    /// A callback that goes back to a step of this task.
+    By(TaskId),
+    /// Code that ran while the loop was not running.
+    Shutdown,
 }
 
 /// How a task came to have the loop.

@@ -3,12 +3,15 @@
 use crate::check::{Subject, against};
 use crate::hunt::{DEFAULT_TIMEOUT, Watch, shrink};
 use crate::python::{Mode, Script};
-use crate::run::{Plan, Run};
+use crate::run::{Lateness, Plan, Run};
 
 /// The error is a message for the user.
 pub(crate) fn prepare(plan: &Plan) -> Result<Run, String> {
     let seed = plan.seed.unwrap_or(0);
-    let run = plan.run_of(seed);
+    let mut run = plan.run_of(seed);
+    if plan.seed.is_none() {
+        run.lateness = Lateness::None;
+    }
     match &plan.against {
         Some(file) => against(run, &mut subject(plan, file), plan.shrink),
         None if plan.shrink => {

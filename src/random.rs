@@ -10,6 +10,7 @@ pub(crate) enum Purpose {
     Shuffle = 2,
     Program = 3,
     Drill = 4,
+    Lateness = 5,
 }
 
 #[derive(Clone)]

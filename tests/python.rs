@@ -4,14 +4,18 @@ mod common;
 
 use std::process::Stdio;
 
-use common::{LOOPDBG, Script, command, eventually, finish, loopdbg, ps, python_flag, shell, signal};
+use common::{
+    LOOPDBG, Script, command, eventually, finish, loopdbg, ps, python_flag, shell, signal,
+};
 use rustix::process::Signal;
 use serde_json::json;
 
 /// `body` is that of the one given task, and starts at line 4.
 fn task(body: &str) -> Script {
     let body = body.replace('\n', "\n    ");
-    Script::new(format!("import os, sys, time\nfrom loopdbg import *\nasync def main():\n    {body}\nprint(run_all([main()]))\n"))
+    Script::new(format!(
+        "import os, sys, time\nfrom loopdbg import *\nasync def main():\n    {body}\nprint(run_all([main()]))\n"
+    ))
 }
 
 #[test]
@@ -20,36 +24,56 @@ fn each_case_of_the_rules_prints_its_output_however_it_is_saved() {
     let cases: Vec<_> = files.filter(|file| file.extension().unwrap() == "py").collect();
     assert_eq!(cases.len(), 10);
     for case in cases {
-        let (source, expected) = [&case, &case.with_extension("out")].map(|it| std::fs::read_to_string(it).unwrap()).into();
+        let (source, expected) = [&case, &case.with_extension("out")]
+            .map(|it| std::fs::read_to_string(it).unwrap())
+            .into();
         let windows = format!("\u{feff}{}", source.replace("    ", "\t").replace('\n', "\r\n"));
         for source in [source, windows] {
             let ran = Script::new(source).with("run");
-            assert_eq!((&ran.out, ran.code), (&expected, Some(case.ends_with("deadlocks.py").into())), "{case:?}: {}", ran.err);
+            assert_eq!(
+                (&ran.out, ran.code),
+                (&expected, Some(case.ends_with("deadlocks.py").into())),
+                "{case:?}: {}",
+                ran.err
+            );
         }
     }
 }
 
 #[test]
 fn a_swarms_source_takes_the_swarms_steps() {
-    let sizes = (0..25).map(|seed| format!("-n 40 --seed {seed}")).chain(["-n 2000".into(), "-n 90 --seed 6 --shrink".into()]);
+    let sizes = (0..25)
+        .map(|seed| format!("-n 40 --seed {seed}"))
+        .chain(["-n 2000".into(), "-n 90 --seed 6 --shrink".into()]);
     for flags in sizes {
         let swarm = loopdbg(&format!("run swarm {flags} --json --trace")).json();
-        let python = Script::new(loopdbg(&format!("source swarm {flags}")).out).with("run --json --trace").json();
+        let python = Script::new(loopdbg(&format!("source swarm {flags}")).out)
+            .with("run --json --trace")
+            .json();
         for field in ["verdict", "trace", "results", "end", "cycles", "output"] {
             assert_eq!(swarm[field], python[field], "{flags}: {field}");
         }
-        let lines = |report: &serde_json::Value, list: &str| report[list].as_array().unwrap().iter().map(|it| it["line"].clone()).collect::<Vec<_>>();
+        let lines = |report: &serde_json::Value, list: &str| {
+            report[list].as_array().unwrap().iter().map(|it| it["line"].clone()).collect::<Vec<_>>()
+        };
         assert_eq!(lines(&swarm, "unfinished"), lines(&python, "unfinished"), "{flags}");
     }
 }
 
 #[test]
 fn a_script_runs_as_python_would_run_it() {
-    let script = task("import sibling\nprint(__name__, sys.argv[1:], sibling.VALUE, input(), sys.modules['__main__'].main is main)");
+    let script = task(
+        "import sibling\nprint(__name__, sys.argv[1:], sibling.VALUE, input(), sys.modules['__main__'].main is main)",
+    );
     script.write("sibling.py", "VALUE = 7");
     let expected = "__main__ ['--json', 'two words'] 7 typed True\n([None], 0)\n";
     for target in ["app.py", "-m app"] {
-        let line = format!("cd {}/.. 2>/dev/null || cd '{}'; echo typed | '{LOOPDBG}' run {} {target} -- --json 'two words'", script.path, script.folder.path().display(), python_flag());
+        let line = format!(
+            "cd {}/.. 2>/dev/null || cd '{}'; echo typed | '{LOOPDBG}' run {} {target} -- --json 'two words'",
+            script.path,
+            script.folder.path().display(),
+            python_flag()
+        );
         assert_eq!(shell(&line).out, expected, "{target}");
     }
 }
@@ -57,10 +81,16 @@ fn a_script_runs_as_python_would_run_it() {
 #[test]
 fn the_seed_fixes_random_and_hash_order_is_fixed() {
     let script = task("import random\nreturn random.random(), hash('a')");
-    let [first, again, other] = [1, 1, 2].map(|seed| script.with(&format!("run --seed {seed}")).out);
-    assert!(first == again && first != other && first.split(' ').nth(1) == other.split(' ').nth(1), "{first}{other}");
-    let hunt = task("import random\nif random.randrange(4) == 3: await Join(0)").with("hunt --json").json();
-    common::terminal::Terminal::run(hunt["failures"][0]["reproduce"].as_str().unwrap()).shows("This closes a cycle");
+    let [first, again, other] =
+        [1, 1, 2].map(|seed| script.with(&format!("run --seed {seed}")).out);
+    assert!(
+        first == again && first != other && first.split(' ').nth(1) == other.split(' ').nth(1),
+        "{first}{other}"
+    );
+    let unlucky = task("import random\nif random.randrange(4) == 3: await Join(0)");
+    let hunt = unlucky.with("hunt --json").json();
+    common::terminal::Terminal::run(hunt["failures"][0]["reproduce"].as_str().unwrap())
+        .shows("This closes a cycle");
 }
 
 #[test]
@@ -84,10 +114,21 @@ TypeError a task yielded 'nap', which is no Sleep, Spawn or Join
 
 #[test]
 fn loops_can_follow_and_nest_and_steps_count_across_them() {
-    let script = task("async def inner(): return await Sleep(50)\nawait Sleep(1)\nreturn run_all([inner()]), await Sleep(1)");
+    let script = task(
+        "async def inner(): return await Sleep(50)\nawait Sleep(1)\nreturn run_all([inner()]), await Sleep(1)",
+    );
     let report = script.with("run --json").json();
-    assert_eq!((&report["output"], &report["steps"], &report["end"]), (&json!("([(([50], 50), 2)], 2)\n"), &json!(5), &json!(2)));
-    script.debugger("--at 3").shows("loop 2").keys("G").shows("loop 1").keys("SSSSS").shows("step 0/5");
+    assert_eq!(
+        (&report["output"], &report["steps"], &report["end"]),
+        (&json!("([(([50], 50), 2)], 2)\n"), &json!(5), &json!(2))
+    );
+    script
+        .debugger("--at 3")
+        .shows("loop 2")
+        .keys("G")
+        .shows("loop 1")
+        .keys("SSSSS")
+        .shows("step 0/5");
 }
 
 #[test]
@@ -97,13 +138,28 @@ fn each_way_to_end_names_its_cause_and_keeps_its_steps() {
         ("os.abort()", "failed", json!(null), "SIGABRT"),
         ("sys.exit(4)", "failed", json!(4), "exited with status 4"),
         ("raise KeyboardInterrupt", "failed", json!(130), "KeyboardInterrupt() at app.py:5"),
-        ("while True: pass", "stopped", json!(null), "0 main has not returned from step 101: it spins at app.py:5"),
+        (
+            "while True: pass",
+            "stopped",
+            json!(null),
+            "0 main has not returned from step 101: it spins at app.py:5",
+        ),
         ("time.sleep(999)", "stopped", json!(null), "blocks the loop's thread at app.py:5"),
     ] {
-        let ran = task(&format!("for i in range(100): await Sleep(1); os.write(1, b'\\0.')\n{end}")).with("run --json --timeout 1.5");
+        let ran =
+            task(&format!("for i in range(100): await Sleep(1); os.write(1, b'\\0.')\n{end}"))
+                .with("run --json --timeout 1.5");
         let report = ran.json();
-        assert_eq!((&report["verdict"], &report["exit_code"], &report["steps"]), (&json!(verdict), &code, &json!(101)), "{end}");
-        assert!(report["explanation"].as_str().unwrap().contains(cause) && report["output"] == "\0.".repeat(100), "{report}");
+        assert_eq!(
+            (&report["verdict"], &report["exit_code"], &report["steps"]),
+            (&json!(verdict), &code, &json!(101)),
+            "{end}"
+        );
+        assert!(
+            report["explanation"].as_str().unwrap().contains(cause)
+                && report["output"] == "\0.".repeat(100),
+            "{report}"
+        );
     }
 }
 
@@ -121,7 +177,13 @@ fn what_cannot_be_run_is_named_in_one_line() {
         (loopdbg(&format!("run scenarios/python/countdown.py --python {}", old.path)), "too old"),
         (loopdbg("run scenarios/python/countdown.py -n 3"), "cannot apply"),
     ] {
-        assert!(ran.code == Some(2) && ran.out.is_empty() && ran.err.lines().count() == 1 && ran.err.contains(cause), "{ran:?}");
+        assert!(
+            ran.code == Some(2)
+                && ran.out.is_empty()
+                && ran.err.lines().count() == 1
+                && ran.err.contains(cause),
+            "{ran:?}"
+        );
     }
     assert_eq!(finish(command(LOOPDBG, "run family").env("PATH", "")).code, Some(0));
 }
@@ -155,9 +217,20 @@ run_all([main()])
 "#,
     );
     let report = script.with("run --json").json();
-    assert_eq!((&report["results"], &report["output"]), (&json!([{"returned": "Trap(size=3)"}]), &json!("line 0\nline 1\n")));
+    assert_eq!(
+        (&report["results"], &report["output"]),
+        (&json!([{"returned": "Trap(size=3)"}]), &json!("line 0\nline 1\n"))
+    );
     let mut terminal = script.debugger("--at 2");
-    for text in ["in inner at app.py:11", "• count = 1", "in main at app.py:14", "   thing = Trap(size=3)", "Items(1)", r"'\ud800\x1b'", "•line 1"] {
+    for text in [
+        "in inner at app.py:11",
+        "• count = 1",
+        "in main at app.py:14",
+        "   thing = Trap(size=3)",
+        "Items(1)",
+        r"'\ud800\x1b'",
+        "•line 1",
+    ] {
         terminal.shows(text);
     }
     terminal.keys("S").shows("count = 0").shows("•line 0");
@@ -178,29 +251,46 @@ fn r_runs_the_edited_file_and_keeps_the_breakpoints() {
 #[test]
 fn a_step_that_spins_leaves_the_screen_alive() {
     let script = task("await Sleep(1)\nwhile True: pass");
-    script.debugger("").shows("0 main spins at app.py:5").keys("s").shows("step 1/1+").keys("q").ends();
+    script
+        .debugger("")
+        .shows("0 main spins at app.py:5")
+        .keys("s")
+        .shows("step 1/1+")
+        .keys("q")
+        .ends();
 }
 
 #[test]
 fn no_child_outlives_us() {
-    let script = task("import subprocess\nprint(os.getpid(), subprocess.Popen(['sleep', '99']).pid)\nwhile True: pass");
+    let script = task(
+        "import subprocess\nprint(os.getpid(), subprocess.Popen(['sleep', '99']).pid)\nwhile True: pass",
+    );
     for ending in [Signal::KILL, Signal::INT] {
         let mut run = command(LOOPDBG, &format!("run {}", script.path));
         let mut child = run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
-        std::io::BufRead::read_line(&mut std::io::BufReader::new(child.stdout.take().unwrap()), &mut line).unwrap();
+        std::io::BufRead::read_line(
+            &mut std::io::BufReader::new(child.stdout.take().unwrap()),
+            &mut line,
+        )
+        .unwrap();
         signal(child.id(), ending);
         let report = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
         assert_eq!(report.contains("it spins at app.py:6"), ending == Signal::INT, "{report}");
         for pid in line.split_whitespace().map(|pid| pid.parse().unwrap()) {
-            eventually(|| matches!(ps(pid, "stat").chars().next(), None | Some('Z')), || format!("{pid} lives"));
+            eventually(
+                || matches!(ps(pid, "stat").chars().next(), None | Some('Z')),
+                || format!("{pid} lives"),
+            );
         }
     }
 }
 
 #[test]
 fn a_closed_pipe_ends_quietly_and_the_step_limit_is_exact() {
-    let script = Script::new("from loopdbg import *\nasync def f():\n    while True: print(await Sleep(0))\nraise run_all([f(), f()])[0][0]");
+    let script = Script::new(
+        "from loopdbg import *\nasync def f():\n    while True: print(await Sleep(0))\nraise run_all([f(), f()])[0][0]",
+    );
     let ran = shell(&format!("set -o pipefail; '{LOOPDBG}' run {} | head -1", script.path));
     assert_eq!((ran.code, &*ran.out, &*ran.err), (Some(0), "0\n", ""));
     assert_eq!(script.with("run --max-steps 7").out, "0\n".repeat(5));

@@ -12,6 +12,9 @@ type Resume = (TaskId, bool, String);
 /// What their loop did, what the rules say instead, and the rule.
 type Fault = (String, String, u8);
 
+/// A task that jumps the queue also comes before the sleepers of its tick.
+const TOGETHER: &str = "became ready first, with all the sleepers of this tick";
+
 struct Judge<'a> {
     reference: &'a Reference,
     file: &'a str,
@@ -27,7 +30,7 @@ pub(super) fn first_difference(
         let (step, tick) = (moment.step(), moment.now);
         let text =
             format!("Step {step}, tick {tick}: your loop {theirs}, but {but} (rule {rule}).");
-        Some(Difference { step, rule, text, ours, theirs })
+        Some(Difference { step, rule, text, ours, theirs, is_ambiguous: but.ends_with(TOGETHER) })
     };
     for step in 1..=history.last() {
         let moment = history.at(step)?;
@@ -150,6 +153,7 @@ impl Judge<'_> {
             }
             (TaskState::Waiting, _) => fault("the task that it joined has not finished".into(), 9),
             (_, Some(Cause::Timer)) => fault(format!("task {ours} fell asleep first"), 6),
+            _ if our_cause == Cause::Timer => fault(format!("task {ours} {TOGETHER}"), 6),
             (_, Some(Cause::Joined)) if their_wake == Some((our_cause, our_since)) => {
                 fault(format!("task {ours} began to wait first"), 9)
             }

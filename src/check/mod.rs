@@ -49,6 +49,9 @@ pub(crate) fn check(base: &Plan, subject: &mut Subject) -> Result<Checked, Strin
         let Ok(reference) = Reference::record(&run) else { continue };
         programs += 1;
         let Some(difference) = subject.compare(&reference)? else { continue };
+        if difference.is_ambiguous && best.is_some() {
+            continue;
+        }
         let finding = match &run.code {
             Code::Swarm(_) => {
                 let (program, difference) = shrink(&run, subject, difference);
@@ -57,9 +60,9 @@ pub(crate) fn check(base: &Plan, subject: &mut Subject) -> Result<Checked, Strin
             }
             _ => Finding { plan, program: Arc::new(reference.program), difference },
         };
-        let size = |it: &Finding| (!it.plan.shrink, it.program.tasks());
+        let size = |it: &Finding| (it.difference.is_ambiguous, !it.plan.shrink, it.program.tasks());
         best = [best, Some(finding)].into_iter().flatten().min_by_key(size);
-        if shrinks >= SHRINKS || best.as_ref().is_some_and(|it| size(it) <= (false, SMALL)) {
+        if shrinks >= SHRINKS || best.as_ref().is_some_and(|it| size(it) <= (false, false, SMALL)) {
             break;
         }
         subject.hurry();
@@ -116,7 +119,9 @@ fn shrink(
         let found = reference.and_then(|reference| subject.compare(&reference)).ok().flatten();
         Some(
             found
-                .filter(|found| found.rule == difference.rule)
+                .filter(|found| {
+                    (found.rule, found.is_ambiguous) == (difference.rule, difference.is_ambiguous)
+                })
                 .map(|found| difference = found)
                 .is_some(),
         )

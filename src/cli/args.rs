@@ -59,6 +59,9 @@ pub(super) struct TargetArgs {
     /// The interpreter [default: the active virtual environment's, else python3]
     #[arg(long, value_name = "PATH")]
     pub python: Option<String>,
+    /// For asyncio. auto is virtual until the program connects to another process [default: auto]
+    #[arg(long, value_parser = ["auto", "virtual", "real"])]
+    pub clock: Option<String>,
     /// The swarm's size, at most 5,000,000 [default: 50]
     #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true,
           value_parser = value_parser!(u32).range(1..=i64::from(MAX_TASKS)))]
@@ -80,7 +83,7 @@ pub(super) struct TargetArgs {
 /// Which of a program's runs.
 #[derive(Args, Default)]
 pub(super) struct SeedArgs {
-    /// Fixes a swarm, the shuffle and a program's random numbers [default: 0]
+    /// Fixes a swarm, the shuffle, a program's random numbers and asyncio's lateness [default: 0]
     #[arg(long, value_name = "S", allow_negative_numbers = true)]
     pub seed: Option<u64>,
     /// Use the smallest version of this seed's run that still fails the same way

@@ -116,7 +116,10 @@ impl Context {
                 None => {
                     writeln!(out, "{prefix}No failure in {seeds}.")?;
                     if !plan.shuffle && matches!(plan.kind, Kind::Rust(_)) {
-                        writeln!(out, "Tasks ran first in, first out for every seed; --shuffle varies that.")?;
+                        writeln!(
+                            out,
+                            "Tasks ran first in, first out for every seed; --shuffle varies that."
+                        )?;
                     }
                 }
                 Some(failure) => {
@@ -169,7 +172,7 @@ fn write_failure(
 fn smallest(plan: &Plan, failure: &Failure, interrupted: &AtomicBool) -> Option<Smallest> {
     (plan.can_shrink() && failure.is_repeatable()).then_some(())?;
     let plan = Plan { shrink: true, ..plan.with_seed(failure.seed) };
-    let shrunk = shrink_with_patience(&plan, interrupted)?;
+    let shrunk = shrink_with_patience(&plan, interrupted).filter(|it| !it.size().is_empty())?;
     let has_source = matches!(plan.kind, Kind::Swarm(_)) && !plan.shuffle;
     Some(Smallest {
         seed: failure.seed,

@@ -146,8 +146,12 @@ impl Context {
             Err(help) if !help.use_stderr() => return Ok(help.print().map(|()| Status::Fine)?),
             Err(error) => {
                 // After a mistyped command, what follows it is what clap stumbles on.
-                let first = std::env::args_os().nth(1).unwrap_or_default().to_string_lossy().into_owned();
-                if first.chars().all(char::is_alphabetic) && first != "drill" && self.grammar().find_subcommand(&first).is_none() {
+                let first =
+                    std::env::args_os().nth(1).unwrap_or_default().to_string_lossy().into_owned();
+                if first.chars().all(char::is_alphabetic)
+                    && first != "drill"
+                    && self.grammar().find_subcommand(&first).is_none()
+                {
                     self.program(Some(&first))?;
                 }
                 bail!(one_line(&error))

@@ -24,6 +24,7 @@ impl Context {
             timeout: target.timeout,
             grace: target.grace.unwrap_or(base.grace),
             python: target.python.clone(),
+            clock: target.clock.clone(),
             against: seed.against.clone(),
             args: target.args.clone(),
             ..base
@@ -54,6 +55,10 @@ impl Context {
             plan.python.is_none() || plan.is_python() || plan.against.is_some(),
             "--python cannot apply to {name}, which needs no Python"
         );
+        ensure!(
+            plan.clock.is_none() || plan.is_python(),
+            "--clock cannot apply to {name}, which is no asyncio program"
+        );
         if let Some(file) = &plan.against {
             ensure!(
                 !plan.shuffle,
@@ -77,6 +82,7 @@ impl Context {
         let python = |mode, name| {
             Kind::Python(Arc::new(Script {
                 args: args.args.clone(),
+                clock: args.clock.clone().unwrap_or_else(|| "auto".into()),
                 ..Script::new(args.python.as_deref(), mode, name)
             }))
         };

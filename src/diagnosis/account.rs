@@ -42,6 +42,7 @@ impl Account {
                 false
             }
             Event::Frames(_) => true,
+            Event::Cancel { .. } => self.events.len() < KEPT,
             Event::Finished(_) => {
                 self.finished = true;
                 false

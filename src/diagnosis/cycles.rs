@@ -6,7 +6,7 @@ use petgraph::Direction::Incoming;
 use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use petgraph::visit::EdgeRef;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::summary::{LoopSummary, Wait};
 use crate::event::{On, ResourceId, StepNumber, TaskId, TaskState};
@@ -146,17 +146,41 @@ fn graph(state: &LoopSummary) -> (Graph, Vec<NodeIndex>) {
     (graph, open_ended)
 }
 
-/// Whether each node may yet go on. Any one of a task's waits may be enough to wake it.
+/// Whether each node may yet go on.
 fn free_nodes(state: &LoopSummary, graph: &Graph, mut found: Vec<NodeIndex>) -> Vec<bool> {
     found.extend(graph.node_indices().filter(|at| {
         let Node::Task(task) = graph[*at] else { return false };
         let task = &state.tasks[task.index()];
         task.outcome.is_none() && (task.state() != TaskState::Waiting || task.timers > 0)
     }));
+    // A timeout cancels its task, and with it the tasks that this one awaits.
+    let timed: FxHashSet<_> = state
+        .waits()
+        .filter(|wait| matches!(wait.on, On::Timeout(_)))
+        .map(|wait| wait.task)
+        .collect();
+    let is_task = |at: &NodeIndex| matches!(graph[*at], Node::Task(_));
+    let mut doomed: Vec<_> = graph
+        .node_indices()
+        .filter(|at| matches!(graph[*at], Node::Task(task) if timed.contains(&task)))
+        .collect();
+    let mut seen = FxHashSet::default();
+    while let Some(at) = doomed.pop() {
+        found.push(at);
+        doomed.extend(graph.neighbors(at).filter(is_task).filter(|next| seen.insert(*next)));
+    }
+    let needs = |at| match graph[at] {
+        Node::Task(task) if state.tasks[task.index()].needs_all => graph.edges(at).count(),
+        _ => 1,
+    };
+    let mut needed: Vec<_> = graph.node_indices().map(needs).collect();
     let mut free = vec![false; graph.node_count()];
     while let Some(at) = found.pop() {
         if !std::mem::replace(&mut free[at.index()], true) {
-            found.extend(graph.neighbors_directed(at, Incoming));
+            for waiter in graph.neighbors_directed(at, Incoming) {
+                needed[waiter.index()] = needed[waiter.index()].saturating_sub(1);
+                found.extend((needed[waiter.index()] == 0).then_some(waiter));
+            }
         }
     }
     free

@@ -4,8 +4,10 @@
 
 mod account;
 mod cycles;
+mod resource;
 mod summary;
 
 pub(crate) use self::account::Account;
 pub(crate) use self::cycles::{Cycle, Knots};
-pub(crate) use self::summary::{Busy, Hold, LoopSummary, Summary, TaskSummary, Wait};
+pub(crate) use self::resource::{Hold, Resource};
+pub(crate) use self::summary::{Busy, LoopSummary, Summary, TaskSummary, Wait};

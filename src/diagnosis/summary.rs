@@ -2,10 +2,13 @@
 
 use compact_str::CompactString;
 
+use super::resource::{Hold, Resource};
 use crate::event::{
-    Difference, Ending, Event, File, LoopKind, On, Outcome, Place, Raised, Request, ResourceId,
-    ResourceKind, Sent, StepNumber, Stop, TaskId, TaskState, Tick, WaitId,
+    Cause, Difference, Ending, Event, File, LoopKind, On, Outcome, Place, Raised, Request,
+    ResourceId, Sent, StepNumber, Stop, TaskId, TaskState, Tick, Verb, WaitId,
 };
+
+const LATE_KEPT: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Summary {
@@ -20,6 +23,14 @@ pub(crate) struct Summary {
     pub difference: Option<Difference>,
     /// Where the program was last found when it had long been quiet.
     pub busy: Option<Busy>,
+    /// What holds an asyncio clock to real speed, or nothing.
+    pub clock_held_by: Box<str>,
+    /// The longest that the loop's thread blocked, in milliseconds, and the step before it was noticed.
+    pub longest_block: Option<(u32, StepNumber)>,
+    /// The first steps that were made late, and how many there were.
+    pub late: Vec<Late>,
+    pub late_count: u64,
+    next_late: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +80,9 @@ pub(crate) struct TaskSummary {
     pub outcome: Option<Outcome>,
     /// Whether some task was thrown its exception.
     pub received: bool,
+    /// Whether it wakes only when all its waits are over, not any.
+    pub needs_all: bool,
+    pub cancel: Option<Box<Cancel>>,
     arrival: u64,
 }
 
@@ -84,24 +98,29 @@ enum Status {
 pub(crate) struct Wait {
     pub task: TaskId,
     pub on: On,
+    pub verb: Verb,
     pub place: Option<Place>,
     pub since: StepNumber,
     /// Waits began in the order of this number.
     pub arrival: u64,
 }
 
-pub(crate) struct Resource {
-    pub name: CompactString,
-    pub kind: ResourceKind,
-    /// Oldest first.
-    pub holds: Vec<Hold>,
+/// A request to cancel a task that the task has not dealt with.
+pub(crate) struct Cancel {
+    pub by: Cause,
+    pub place: Option<Place>,
+    /// The step that threw it in, and where the task was.
+    pub thrown: Option<(StepNumber, Option<Place>)>,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Hold {
+/// A step that a seed made late.
+#[derive(Clone, Copy)]
+pub(crate) struct Late {
+    pub loop_index: usize,
+    pub step: StepNumber,
     pub task: TaskId,
     pub place: Option<Place>,
-    pub since: StepNumber,
+    pub micros: u32,
 }
 
 impl Summary {
@@ -122,6 +141,11 @@ impl Summary {
             Event::Busy { place, spins } => {
                 self.busy = Some(Busy { place: *place, spins: *spins, step: self.steps })
             }
+            Event::ClockHeld(by) => self.clock_held_by = by.clone(),
+            Event::Blocked { millis } => {
+                self.longest_block = self.longest_block.max(Some((*millis, self.steps)))
+            }
+            Event::Late { micros, .. } => self.next_late = Some(*micros),
             Event::Differs(difference) => self.difference = Some((**difference).clone()),
             Event::Exited(code) => self.exit_code = Some(*code),
             Event::Ended(ending) => {
@@ -136,10 +160,29 @@ impl Summary {
                     _ => self.stamp(),
                 };
                 self.loops.get_mut(self.current)?.apply(event, step)?;
-                self.steps += u64::from(matches!(event, Event::Step { .. }));
+                if let Event::Step { task, .. } = event {
+                    self.steps += 1;
+                    self.note_late(*task);
+                }
             }
         }
         Some(())
+    }
+
+    #[inline]
+    fn note_late(&mut self, task: TaskId) {
+        let Some(micros) = self.next_late.take() else { return };
+        self.late_count += 1;
+        if self.late.len() < LATE_KEPT {
+            let place = self.loops[self.current].tasks[task.index()].place;
+            self.late.push(Late {
+                loop_index: self.current,
+                step: self.steps,
+                task,
+                place,
+                micros,
+            });
+        }
     }
 
     /// The step that the next event belongs to.
@@ -243,22 +286,51 @@ impl LoopSummary {
                 task.place = Some(*place);
             }
             Event::Resource { name, kind } => {
-                self.resources.push(Resource {
-                    name: name.clone(),
-                    kind: *kind,
-                    holds: Vec::new(),
+                self.resources.push(Resource::new(name.clone(), *kind))
+            }
+            Event::ResourceNamed(named) => {
+                self.resources.get_mut(named.0.0 as usize)?.name = named.1.clone()
+            }
+            Event::TaskNamed(named) => self.tasks.get_mut(named.0.index())?.name = named.1.clone(),
+            Event::Held { resource, task, place } => {
+                self.tasks.get(task.index())?;
+                self.resources.get_mut(resource.0 as usize)?.holds.push(Hold {
+                    task: *task,
+                    place: *place,
+                    since: step,
                 });
             }
-            Event::Held { resource, place } => {
-                let hold = Hold { task: self.in_step()?, place: *place, since: step };
-                self.resources.get_mut(resource.0 as usize)?.holds.push(hold);
+            Event::Used(used) => {
+                used.task.map_or(Some(()), |task| self.tasks.get(task.index()).map(drop))?;
+                self.resources.get_mut(used.resource.0 as usize)?.note(used, step);
+            }
+            Event::Timeout { wait, task, due, place } => {
+                self.begin_wait(*wait, *task, On::Timeout(*due), *place, step)?
+            }
+            Event::WaitsTo { wait, verb } => {
+                self.waits.get_mut(wait.0 as usize)?.as_mut()?.verb = *verb
+            }
+            Event::NeedsAll => self.stepping()?.needs_all = true,
+            Event::Cancel { task, by, place } => {
+                self.knows(*by)?;
+                let cancel = || Box::new(Cancel { by: *by, place: *place, thrown: None });
+                self.tasks.get_mut(task.index())?.cancel.get_or_insert_with(cancel);
+            }
+            Event::Uncancel(task) => self.tasks.get_mut(task.index())?.cancel = None,
+            Event::Received(task) => self.tasks.get_mut(task.index())?.received = true,
+            Event::Sent(Sent::Error(_)) => {
+                let task = self.stepping()?;
+                if let Some(cancel) = &mut task.cancel {
+                    cancel.thrown.get_or_insert((step, task.place));
+                }
             }
             Event::Released { resource, holder } => {
                 let holds = &mut self.resources.get_mut(resource.0 as usize)?.holds;
                 holds.remove(holds.iter().rposition(|hold| hold.task == *holder)?);
             }
             Event::Clock(tick) => self.now = Some(*tick).filter(|tick| *tick >= self.now)?,
-            Event::Ready { task, .. } => {
+            Event::Ready { task, cause } => {
+                self.knows(*cause)?;
                 self.arrivals += 1;
                 let task = self.tasks.get_mut(task.index())?;
                 matches!(task.status, Status::Parked | Status::Running).then_some(())?;
@@ -266,7 +338,7 @@ impl LoopSummary {
             }
             Event::Step { task: id, .. } => {
                 let task = self.tasks.get_mut(id.index()).filter(|task| task.outcome.is_none())?;
-                (task.status, task.since) = (Status::Running, step);
+                (task.status, task.since, task.needs_all) = (Status::Running, step, false);
                 self.open_steps.push((*id, step));
                 self.last_step = step;
             }
@@ -281,7 +353,11 @@ impl LoopSummary {
                 }
                 self.stepping()?.place = *place;
             }
-            Event::Wait { wait, on, place } => self.begin_wait(*wait, *on, *place, step)?,
+            Event::Wait { wait, on, place } => {
+                self.begin_wait(*wait, self.in_step()?, *on, *place, step)?;
+                let task = self.stepping()?;
+                task.place = place.or(task.place);
+            }
             Event::WaitEnded { wait, .. } => {
                 let wait = self.waits.get_mut(wait.0 as usize)?.take()?;
                 *self.tasks[wait.task.index()].wait_count(wait.on) -= 1;
@@ -314,6 +390,7 @@ impl LoopSummary {
     fn begin_wait(
         &mut self,
         id: WaitId,
+        task: TaskId,
         on: On,
         place: Option<Place>,
         since: StepNumber,
@@ -322,15 +399,18 @@ impl LoopSummary {
             self.resources.get(resource.0 as usize)?;
         }
         self.arrivals += 1;
-        let wait = Wait { task: self.in_step()?, on, place, since, arrival: self.arrivals };
+        let wait = Wait { task, on, verb: Verb::Wait, place, since, arrival: self.arrivals };
         if id.0 as usize == self.waits.len() {
             self.waits.push(None);
         }
         *self.waits.get_mut(id.0 as usize).filter(|slot| slot.is_none())? = Some(wait);
-        let task = self.stepping()?;
-        *task.wait_count(on) += 1;
-        task.place = place.or(task.place);
+        *self.tasks.get_mut(task.index())?.wait_count(on) += 1;
         Some(())
+    }
+
+    fn knows(&self, cause: Cause) -> Option<()> {
+        let Cause::By(task) = cause else { return Some(()) };
+        self.tasks.get(task.index()).map(drop)
     }
 
     fn finish(&mut self, outcome: &Outcome) -> Option<()> {
@@ -368,6 +448,8 @@ impl TaskSummary {
             untimed_since: 0,
             outcome: None,
             received: false,
+            needs_all: false,
+            cancel: None,
             arrival: 0,
         }
     }

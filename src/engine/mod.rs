@@ -108,7 +108,13 @@ impl Engine {
         let task = TaskId(self.tasks.len() as u32);
         let early = if self.unborn.is_empty() { None } else { self.unborn.remove(&task.0.into()) };
         let waiters = early.unwrap_or(List::EMPTY);
-        self.tasks.push(Task { status: Status::Ready, timers: 0, other_waits: 0, foreign: false, waiters });
+        self.tasks.push(Task {
+            status: Status::Ready,
+            timers: 0,
+            other_waits: 0,
+            foreign: false,
+            waiters,
+        });
         self.unfinished += 1;
         self.ready.push(task);
         self.record(|| Event::Task { name: name(), given });

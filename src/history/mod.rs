@@ -10,6 +10,7 @@ mod spans;
 #[cfg(test)]
 mod tests;
 
+use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::moment::{Moment, Standing};
@@ -17,13 +18,17 @@ use self::output::Output;
 use self::spans::Spans;
 use crate::diagnosis::{Account, Summary};
 use crate::event::{
-    Cause, Event, On, Place, ResourceId, Sent, StepNumber, TaskId, TaskState, Tick, Turn,
+    Cause, Event, On, Place, ResourceId, Sent, StepNumber, TaskId, TaskState, Tick, Turn, Verb,
+    WaitId,
 };
 
 /// Steps are stored in 32 bits, and this many already take some 20 GB.
 pub(crate) const MAX_STEPS: StepNumber = 200_000_000;
 
 const NEVER: u32 = u32::MAX;
+
+/// In a queue, the numbers from here on stand for the names of callbacks.
+const CALLBACKS: u32 = 1 << 31;
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -74,6 +79,12 @@ struct LoopTables {
     open_holds: FxHashMap<(ResourceId, TaskId), Vec<u32>>,
     /// The steps in which each task's exception was thrown into another.
     throws: FxHashMap<TaskId, Vec<u32>>,
+    /// The steps in which each task was cancelled, and by whom.
+    cancels: FxHashMap<TaskId, Vec<(u32, Cause)>>,
+    callback_names: Vec<CompactString>,
+    callback_ids: FxHashMap<CompactString, TaskId>,
+    /// By serial number: the row, and whether it is a timer's.
+    open_callbacks: FxHashMap<u32, (u32, bool)>,
 }
 
 struct TaskRow {
@@ -89,6 +100,8 @@ struct WaitRow {
     /// The task's latest wait that was open when this one began. Following these finds all of a
     /// task's standing waits.
     earlier: WaitRef,
+    is_timeout: bool,
+    verb: Verb,
 }
 
 /// A row of one of the two wait tables, which the lowest bit picks.
@@ -124,7 +137,10 @@ impl History {
             | Event::Busy { .. }
             | Event::Differs(_)
             | Event::Exited(_)
-            | Event::Frames(_) => {}
+            | Event::Frames(_)
+            | Event::ClockHeld(_)
+            | Event::Blocked { .. }
+            | Event::Late { .. } => {}
             Event::Step { task, turn } => self.begin_step(*task, *turn),
             Event::StepEnded { .. } => self.end_step(in_step?.1, stamp),
             _ => self.push_in_loop(event, stamp, in_step.map(|(task, _)| task))?,
@@ -150,16 +166,27 @@ impl History {
                     (last.woken, last.cause) = (stamp, cause);
                 }
             }
-            Event::Wait { wait, on, place } => {
-                let (task, table) = (in_step?, usize::from(!on.is_timer()));
-                let earlier = tables.latest_open_wait(task);
-                let row = tables.waits[table].open(on, WaitRow { task, place, earlier }, stamp);
-                let row = WaitRef(row << 1 | table as u32);
-                tables.tasks[task.index()].latest_wait = row;
-                match tables.open_waits.get_mut(wait.0 as usize) {
-                    Some(slot) => *slot = row,
-                    None => tables.open_waits.push(row),
+            Event::Wait { wait, on, place } => tables.open_wait(wait, in_step?, on, place, stamp),
+            Event::Timeout { wait, task, due, place } => {
+                tables.open_wait(wait, task, On::Timeout(due), place, stamp)
+            }
+            Event::WaitsTo { wait, verb } => {
+                let WaitRef(row) = tables.open_waits[wait.0 as usize];
+                tables.waits[row as usize & 1].value_mut(row >> 1).verb = verb;
+            }
+            Event::Callback(ref callback) => tables.open_callback(callback, stamp),
+            Event::CallbackEnded { serial, fired } => match tables.open_callbacks.remove(&serial) {
+                Some((row, true)) => {
+                    tables.waits[0].close(row, stamp);
+                    if fired {
+                        push_new(&mut self.tick_starts, stamp);
+                    }
                 }
+                Some((row, false)) => tables.ready.close(row, stamp),
+                None => {}
+            },
+            Event::Cancel { task, by, .. } => {
+                tables.cancels.entry(task).or_default().push((stamp, by))
             }
             Event::WaitEnded { wait, cancelled } => {
                 let WaitRef(row) = tables.open_waits[wait.0 as usize];
@@ -168,9 +195,9 @@ impl History {
                     push_new(&mut self.tick_starts, stamp);
                 }
             }
-            Event::Held { resource, place } => {
-                let row = tables.holds.open(resource, (in_step?, place), stamp);
-                tables.open_holds.entry((resource, in_step?)).or_default().push(row);
+            Event::Held { resource, task, place } => {
+                let row = tables.holds.open(resource, (task, place), stamp);
+                tables.open_holds.entry((resource, task)).or_default().push(row);
             }
             Event::Released { resource, holder } => {
                 tables.holds.close(tables.open_holds.get_mut(&(resource, holder))?.pop()?, stamp);
@@ -263,6 +290,47 @@ impl History {
 }
 
 impl LoopTables {
+    fn open_wait(&mut self, wait: WaitId, task: TaskId, on: On, place: Option<Place>, stamp: u32) {
+        // Sleeps and timeouts are listed together, by tick.
+        let (key, is_timeout) =
+            if let On::Timeout(tick) = on { (On::Tick(tick), true) } else { (on, false) };
+        let (table, earlier) = (usize::from(!on.is_timer()), self.latest_open_wait(task));
+        let row = self.waits[table].open(
+            key,
+            WaitRow { task, place, earlier, is_timeout, verb: Verb::Wait },
+            stamp,
+        );
+        let row = WaitRef(row << 1 | table as u32);
+        self.tasks[task.index()].latest_wait = row;
+        match self.open_waits.get_mut(wait.0 as usize) {
+            Some(slot) => *slot = row,
+            None => self.open_waits.push(row),
+        }
+    }
+
+    fn open_callback(
+        &mut self,
+        (serial, name, due): &(u32, CompactString, Option<Tick>),
+        stamp: u32,
+    ) {
+        let task = *self.callback_ids.entry(name.clone()).or_insert_with(|| {
+            self.callback_names.push(name.clone());
+            TaskId(CALLBACKS + self.callback_names.len() as u32 - 1)
+        });
+        let waits = WaitRow {
+            task,
+            place: None,
+            earlier: WaitRef::NONE,
+            is_timeout: false,
+            verb: Verb::Wait,
+        };
+        let row = match due {
+            Some(tick) => self.waits[0].open(On::Tick(*tick), waits, stamp),
+            None => self.ready.open((), (task, Cause::Outside), stamp),
+        };
+        self.open_callbacks.insert(*serial, (row, due.is_some()));
+    }
+
     fn wait(&self, wait: WaitRef) -> Option<&spans::Span<On, WaitRow>> {
         (wait != WaitRef::NONE).then(|| self.waits[wait.0 as usize & 1].row(wait.0 >> 1))
     }

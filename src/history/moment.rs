@@ -4,7 +4,7 @@ use super::spans::Span;
 use super::{History, LoopTables, NEVER, StepRow, WaitRow};
 use crate::diagnosis::{Account, Hold, LoopSummary, TaskSummary};
 use crate::event::{
-    Cause, On, Outcome, Place, ResourceId, StepNumber, TaskId, TaskState, Tick, Turn,
+    Cause, On, Outcome, Place, ResourceId, StepNumber, TaskId, TaskState, Tick, Turn, Verb,
 };
 
 /// How far back a task's waits are followed, which only a select in a long loop comes near.
@@ -27,14 +27,19 @@ pub(crate) struct Standing {
     pub task: TaskId,
     /// Nothing in the ready queue.
     pub on: Option<On>,
+    pub verb: Verb,
     pub place: Option<Place>,
     pub since: StepNumber,
 }
 
 impl From<&Span<On, WaitRow>> for Standing {
     fn from(span: &Span<On, WaitRow>) -> Self {
-        let WaitRow { task, place, .. } = span.value;
-        Self { task, on: Some(span.key), place, since: span.begin.into() }
+        let WaitRow { task, place, is_timeout, verb, .. } = span.value;
+        let on = match span.key {
+            On::Tick(tick) if is_timeout => On::Timeout(tick),
+            on => on,
+        };
+        Self { task, on: Some(on), verb, place, since: span.begin.into() }
     }
 }
 
@@ -81,10 +86,27 @@ impl<'a> Moment<'a> {
         self.tables().ready.begun_in(self.step).iter().map(|span| span.value)
     }
 
+    /// The name of a queue's entry that is no task.
+    pub fn callback(self, entry: TaskId) -> Option<&'a str> {
+        self.tables()
+            .callback_names
+            .get(entry.0.checked_sub(super::CALLBACKS)? as usize)
+            .map(|name| &**name)
+    }
+
+    /// Who last cancelled the task by this step, and in which.
+    pub fn cancel(self, task: TaskId) -> Option<(StepNumber, Cause)> {
+        let cancels = self.tables().cancels.get(&task)?;
+        let (step, by) =
+            cancels[..cancels.partition_point(|(step, _)| *step <= self.step)].last()?;
+        Some(((*step).into(), *by))
+    }
+
     pub fn ready(self) -> impl Iterator<Item = Standing> + use<'a> {
         self.tables().ready.at(self.step, None).map(|span| Standing {
             task: span.value.0,
             on: None,
+            verb: Verb::Wait,
             place: None,
             since: span.begin.into(),
         })
@@ -160,7 +182,10 @@ impl<'a> Moment<'a> {
     pub fn place(self, task: TaskId) -> Option<Place> {
         let mut known =
             self.steps(task).iter().rev().take(2).filter_map(|step| self.account_of(*step));
-        let waiting_at = self.waits(task).find_map(|wait| wait.place);
+        let waiting_at = self
+            .waits(task)
+            .filter(|wait| !matches!(wait.on, Some(On::Timeout(_))))
+            .find_map(|wait| wait.place);
         waiting_at.or_else(|| known.next()?.place).or(self.task(task).starts_at)
     }
 

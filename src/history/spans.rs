@@ -60,6 +60,10 @@ impl<K: Ord + Copy, V> Spans<K, V> {
         &self.rows[row as usize]
     }
 
+    pub fn value_mut(&mut self, row: u32) -> &mut V {
+        &mut self.rows[row as usize].value
+    }
+
     /// Steps must not go down from one call of this or [`Self::close`] to the next.
     pub fn open(&mut self, key: K, value: V, step: u32) -> u32 {
         let row = self.rows.len() as u32;

@@ -1,6 +1,7 @@
 //! Judges one seed.
 
 use std::hash::{Hash, Hasher};
+use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHasher;
@@ -9,10 +10,13 @@ use crate::diagnosis::Summary;
 use crate::engine::Departure;
 use crate::event::{Ending, Event, StepNumber, Stop, Turn, Verdict};
 use crate::report::Explanation;
-use crate::run::{At, Observer, Plan, Played, Run};
+use crate::run::{At, Delay, Observer, Plan, Played, Run};
 
 /// One passing seed in this many is run again, to see whether the program repeats itself.
 const REPEAT_EVERY: u64 = 64;
+
+/// Python programs side by side can collide on a port or a file, so a failure is confirmed alone.
+static ALONE: RwLock<()> = RwLock::new(());
 
 pub(crate) struct Failure {
     pub seed: u64,
@@ -44,6 +48,8 @@ impl Failure {
 pub(crate) struct Watch {
     pub runs: AtomicU64,
     pub stop: AtomicBool,
+    /// Whether it is between runs, waiting for its turn.
+    pub waits: AtomicBool,
 }
 
 impl Observer for &Watch {
@@ -61,6 +67,14 @@ impl Observer for &Watch {
 }
 
 impl Watch {
+    fn wait_for<T>(&self, turn: impl FnOnce() -> T) -> T {
+        self.waits.store(true, Relaxed);
+        let turn = turn();
+        self.runs.fetch_add(1, Relaxed);
+        self.waits.store(false, Relaxed);
+        turn
+    }
+
     pub fn play(&self, run: &Run) -> Played {
         self.runs.store(self.runs.load(Relaxed) + 1, Relaxed);
         run.play(&mut &*self)
@@ -74,6 +88,7 @@ impl Watch {
             fingerprint: FxHasher::default(),
             turns: 0,
             departures: Vec::new(),
+            delays: Vec::new(),
         };
         run.play(&mut recorded);
         recorded
@@ -87,6 +102,7 @@ pub(super) struct Recorded<'a> {
     fingerprint: FxHasher,
     pub turns: u64,
     pub departures: Vec<Departure>,
+    pub delays: Vec<Delay>,
 }
 
 impl Observer for Recorded<'_> {
@@ -109,6 +125,7 @@ impl Observer for Recorded<'_> {
                     }
                     self.turns += u64::from(turn != Turn::AtOnce);
                 }
+                Event::Late { key, micros } => self.delays.push(Delay { key, micros }),
                 Event::Wait { on, place, .. } => (on, place).hash(&mut self.fingerprint),
                 Event::Finished(outcome) => {
                     outcome.raised().map(|raised| &raised.kind).hash(&mut self.fingerprint);
@@ -126,14 +143,23 @@ impl Observer for Recorded<'_> {
 /// `first`: the seed begins its range, so that every hunt repeats at least one run.
 pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Option<Failure> {
     let run = plan.run_of(seed);
-    let played = watch.play(&run);
+    let played = {
+        let _with_others = plan.is_python().then(|| watch.wait_for(|| ALONE.read()));
+        watch.play(&run)
+    };
     let may_differ = plan.is_users_rust();
     let passed = played.ending == Ending::Finished;
     if passed && !(may_differ && (first || seed.is_multiple_of(REPEAT_EVERY))) {
         return None;
     }
     let run = run.repeating(&played);
+    let _alone = plan.is_python().then(|| watch.wait_for(|| ALONE.write()));
     let second = watch.record(&run);
+    let played = match &second.summary.ending {
+        Some(Ending::Finished) if plan.is_python() => return None,
+        Some(ending) if plan.is_python() => Played { ending: ending.clone(), ..played },
+        _ => played,
+    };
     if may_differ && let Some(difference) = difference(&played, &second, &watch.record(&run)) {
         let explanation = format!(
             "The program behaved differently on a second run of the same seed: {difference}.\n\

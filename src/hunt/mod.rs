@@ -1,6 +1,7 @@
 //! From a range of seeds to the lowest that fails, explained and shrunk.
 
 mod examine;
+mod lateness;
 mod shrink;
 mod sweep;
 mod testing;

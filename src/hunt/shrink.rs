@@ -8,7 +8,7 @@ use super::examine::{Recorded, Watch};
 use crate::engine::{Departure, Order};
 use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
 use crate::report::Explanation;
-use crate::run::{Code, Run};
+use crate::run::{Code, Delay, Lateness, Run};
 use crate::text::count;
 
 /// Shrinking stops after this many steps in all, plus a multiple of the first run's.
@@ -56,6 +56,8 @@ pub(crate) fn shrink(run: &Run, watch: &Watch) -> Option<Shrunk> {
     let mut shrinker = Shrinker { best, signature: Signature::of(&first)?, watch, budget };
     if let Order::Shuffled(_) = run.order {
         shrinker.shrink_order(first);
+    } else if !first.delays.is_empty() {
+        shrinker.shrink_lateness(first.delays);
     }
     shrinker.shrink_swarm();
     let explanation = Explanation::of(&watch.record(&shrinker.best).summary);
@@ -75,7 +77,11 @@ impl Shrunk {
             }
             _ => None,
         };
-        tasks.into_iter().chain(order).collect::<Vec<_>>().join(" and ")
+        let late = match &self.run.lateness {
+            Lateness::Listed(delays) => Some(count(delays.len(), "late step")),
+            _ => None,
+        };
+        tasks.into_iter().chain(order).chain(late).collect::<Vec<_>>().join(" and ")
     }
 }
 
@@ -118,6 +124,15 @@ impl Shrinker<'_> {
 
     fn accept_order(&mut self, departures: &[Departure]) -> bool {
         self.accept(|best| Run { order: Order::Departing(departures.into()), ..best.clone() })
+    }
+
+    fn shrink_lateness(&mut self, delays: Vec<Delay>) {
+        let mut fails = |delays: &[Delay]| {
+            self.accept(|best| Run { lateness: Lateness::Listed(delays.into()), ..best.clone() })
+        };
+        if !fails(&[]) && fails(&delays) {
+            super::lateness::least(delays, fails);
+        }
     }
 
     fn shrink_order(&mut self, first: Recorded) {
@@ -164,7 +179,7 @@ impl Shrinker<'_> {
 }
 
 /// Drops runs of items, from half of them down to single ones, for as long as `holds`.
-fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) -> bool) -> Vec<T> {
+pub(super) fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) -> bool) -> Vec<T> {
     let mut size = items.len();
     loop {
         size = size.min(items.len()).div_ceil(2).max(1);

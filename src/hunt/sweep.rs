@@ -168,7 +168,7 @@ impl Shared {
         let timeout = self.hunt.plan.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let seed = seen.worker.seed.load(SeqCst);
         let runs = seen.worker.watch.runs.load(SeqCst);
-        if runs != seen.runs || runs == 0 {
+        if runs != seen.runs || runs == 0 || seen.worker.watch.waits.load(SeqCst) {
             (seen.runs, seen.since) = (runs, Instant::now());
         } else if seed != u64::MAX && seen.since.elapsed() > timeout {
             seen.worker.watch.stop.store(true, SeqCst);

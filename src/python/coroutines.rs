@@ -11,8 +11,6 @@ const BATCH: u64 = 64;
 
 pub(super) struct Call {
     pub stepper: Stepper,
-    /// Its number among the run's loops.
-    pub index: u32,
     /// How many steps of the batch have not begun.
     pub batched: u64,
     in_step: bool,
@@ -20,9 +18,9 @@ pub(super) struct Call {
 }
 
 impl Call {
-    pub fn new(index: u32, order: &Order) -> Self {
+    pub fn new(order: &Order) -> Self {
         let stepper = Stepper::new(order.clone(), true);
-        Self { stepper, index, batched: 0, in_step: false, is_fifo: *order == Order::Fifo }
+        Self { stepper, batched: 0, in_step: false, is_fifo: *order == Order::Fifo }
     }
 
     pub fn give(&mut self, NewTask { place, name }: NewTask) {

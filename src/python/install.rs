@@ -14,11 +14,17 @@ const FILES: &[(&str, &str)] = files![
     "boot.py",
     "loopdbg.py",
     "_loopdbg/__init__.py",
+    "_loopdbg/clock.py",
     "_loopdbg/coroutines.py",
     "_loopdbg/frames.py",
+    "_loopdbg/loops.py",
+    "_loopdbg/names.py",
+    "_loopdbg/outside.py",
     "_loopdbg/playback.py",
     "_loopdbg/script.py",
     "_loopdbg/values.py",
+    "_loopdbg/waits.py",
+    "_loopdbg/watch.py",
     "_loopdbg/wire.py"
 ];
 

@@ -2,6 +2,7 @@
 //!
 //! The driver in `driver/` resumes, observes and reports. Here its records become events.
 
+mod asyncio;
 mod child;
 mod coroutines;
 mod install;
@@ -22,6 +23,8 @@ pub(crate) struct Script {
     /// A file's path or a module's name.
     pub name: String,
     pub args: Vec<String>,
+    /// `auto`, `virtual` or `real`.
+    pub clock: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,6 +44,6 @@ impl Script {
                 .map(|it| PathBuf::from(it).join("bin/python"))
         };
         let python = python.map(PathBuf::from).or_else(active).unwrap_or_else(|| "python3".into());
-        Self { python, mode, name: name.into(), args: Vec::new() }
+        Self { python, mode, name: name.into(), args: Vec::new(), clock: "auto".into() }
     }
 }

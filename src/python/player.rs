@@ -4,11 +4,13 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::Script;
+use super::asyncio::{Observed, Translator};
 use super::child::{Child, Heard};
 use super::coroutines::Call;
 use super::records::{Exit, Record};
+use crate::engine::Order;
 use crate::event::{Ending, Event, File, LoopKind, Raised, Source, StepNumber, Stop};
-use crate::run::{Observer, Played, Run};
+use crate::run::{Lateness, Observer, Played, Run};
 
 /// How often a quiet program is asked for its records, and after how long for where it is.
 const LOOK: Duration = Duration::from_millis(25);
@@ -26,12 +28,20 @@ struct Player<'a> {
     steps: StepNumber,
     /// The calls of `run_all` in progress, innermost last.
     calls: Vec<Call>,
+    /// The asyncio loops by the driver's numbers, and those that are running, innermost last.
+    translators: Vec<Translator>,
+    entered: Vec<usize>,
+    /// Both kinds of loop in progress, innermost last.
+    outer: Vec<(u32, LoopKind)>,
     loops: u32,
+    /// Whether something outside an asyncio loop can act, so that it must not be held back.
+    is_live: bool,
     deadlocked: bool,
     is_orderly: bool,
     raised: Option<Raised>,
     /// When the latest step began, and when the program was last asked where it is.
     progressed: Instant,
+    steps_seen: StepNumber,
     asked: Instant,
     stopping: Option<(Stop, Instant)>,
 }
@@ -40,7 +50,7 @@ struct Player<'a> {
 type Going = Result<(), Ending>;
 
 pub(crate) fn play(script: &Script, run: &Run, observer: &mut impl Observer) -> Played {
-    let child = match Child::start(script, Some(run.seed), run.streams, "") {
+    let child = match Child::start(script, Some(run.seed), run.streams, &options(script, run)) {
         Ok(child) => child,
         Err(why) => return Played { ending: Ending::Unable(why), steps: 0, threaded: false },
     };
@@ -50,11 +60,16 @@ pub(crate) fn play(script: &Script, run: &Run, observer: &mut impl Observer) -> 
         events: Vec::new(),
         steps: 0,
         calls: Vec::new(),
+        translators: Vec::new(),
+        entered: Vec::new(),
+        outer: Vec::new(),
         loops: 0,
+        is_live: false,
         deadlocked: false,
         is_orderly: false,
         raised: None,
         progressed: Instant::now(),
+        steps_seen: 0,
         asked: Instant::now(),
         stopping: None,
     };
@@ -71,12 +86,27 @@ pub(crate) fn play(script: &Script, run: &Run, observer: &mut impl Observer) -> 
     Played { ending, steps: player.steps, threaded: false }
 }
 
+/// What the driver needs to know for asyncio.
+fn options(script: &Script, run: &Run) -> String {
+    let late = match &run.lateness {
+        Lateness::None => String::new(),
+        Lateness::Seeded { state, most } => format!("{state}:{most}"),
+        Lateness::Listed(delays) => {
+            delays.iter().fold(",".into(), |list, it| format!("{list}{}={},", it.key, it.micros))
+        }
+    };
+    format!(" clock={} steps={} late={late}", script.clock, run.limit.0)
+}
+
 impl Player<'_> {
     fn listen(&mut self, observer: &mut impl Observer) -> Going {
         let mut heard = self.child.next();
         if let Heard::CaughtUp = heard {
-            observer.observe(&mut self.events, self.steps);
+            observer.observe(&mut self.events, if self.is_live { 0 } else { self.steps });
             self.events.clear();
+            if std::mem::replace(&mut self.steps_seen, self.steps) != self.steps {
+                self.progressed = Instant::now();
+            }
             self.heed(observer.stop());
             heard = self.child.wait(LOOK);
         }
@@ -126,8 +156,8 @@ impl Player<'_> {
             Record::Refusal(why) => return Err(Ending::Unable(why)),
             Record::Reply(_) => return Err(Ending::disorder()),
             Record::Loop => {
-                self.calls.push(Call::new(self.loops, &self.run.order));
-                self.events.push(Event::Loop { index: self.loops, kind: LoopKind::Ours });
+                self.calls.push(Call::new(&self.run.order));
+                self.enter(self.loops, LoopKind::Ours);
                 self.loops += 1;
             }
             Record::Given(task) => self.in_call(|call| Some(call.give(task)))?,
@@ -141,6 +171,39 @@ impl Player<'_> {
                 self.follow_batch()?;
             }
             Record::Abandoned => self.leave_call(),
+            Record::Enter(_) if self.run.order != Order::Fifo => {
+                return Err(Ending::Unable("--shuffle cannot apply to asyncio, whose order is fixed; --seed makes its steps late".into()));
+            }
+            Record::Enter(number) => {
+                if number as usize == self.translators.len() {
+                    self.translators.push(Translator::new(self.loops));
+                    self.loops += 1;
+                }
+                let index =
+                    self.translators.get(number as usize).ok_or_else(Ending::disorder)?.index;
+                self.entered.push(number as usize);
+                self.enter(index, LoopKind::Asyncio);
+            }
+            Record::Leave => {
+                self.entered.pop();
+                self.leave();
+            }
+            Record::Observed(record) => {
+                match &record {
+                    Observed::Step { .. } => self.count_step()?,
+                    Observed::Plain(Event::ClockHeld(by)) => self.is_live = !by.is_empty(),
+                    _ => {}
+                }
+                let translator = self.entered.last().map(|number| &mut self.translators[*number]);
+                translator
+                    .and_then(|it| it.take(record, &mut self.events))
+                    .ok_or_else(Ending::disorder)?;
+            }
+            Record::Deadlock => {
+                self.events.push(Event::Deadlock);
+                return Err(Ending::Deadlock);
+            }
+            Record::Spent => return Err(Ending::Stopped(self.run.limit.1)),
         }
         Ok(())
     }
@@ -168,7 +231,6 @@ impl Player<'_> {
         self.count_step()?;
         let message = self.in_call(|call| call.batch(allowed))?;
         self.child.send(&message);
-        self.progressed = Instant::now();
         Ok(())
     }
 
@@ -190,9 +252,17 @@ impl Player<'_> {
 
     fn leave_call(&mut self) {
         self.calls.pop();
-        self.events.extend(
-            self.calls.last().map(|outer| Event::Loop { index: outer.index, kind: LoopKind::Ours }),
-        );
+        self.leave();
+    }
+
+    fn enter(&mut self, index: u32, kind: LoopKind) {
+        self.outer.push((index, kind));
+        self.events.push(Event::Loop { index, kind });
+    }
+
+    fn leave(&mut self) {
+        self.outer.pop();
+        self.events.extend(self.outer.last().map(|&(index, kind)| Event::Loop { index, kind }));
     }
 
     fn ending(&mut self, status: ExitStatus) -> Ending {

@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 
+use super::asyncio::Observed;
 use crate::event::{FileId, Frame, Outcome, Place, Raised, TaskId};
 
 pub(crate) enum Record {
@@ -33,6 +34,13 @@ pub(crate) enum Record {
     /// The driver waits for a message.
     Listening,
     Abandoned,
+    /// What follows is from this asyncio loop, until it is left.
+    Enter(u32),
+    Leave,
+    Observed(Observed),
+    Deadlock,
+    /// The step limit has been reached.
+    Spent,
 }
 
 pub(crate) enum Exit {
@@ -85,7 +93,11 @@ impl<'a> Reader<'a> {
             11 => Record::Finished { ends_run: self.flag()?, outcome: self.outcome()? },
             12 => Record::Listening,
             13 => Record::Abandoned,
-            _ => return Err(Flaw::Garbled),
+            14 => Record::Enter(self.u32()?),
+            15 => Record::Leave,
+            39 => Record::Deadlock,
+            40 => Record::Spent,
+            tag => Record::Observed(self.observed(tag)?),
         })
     }
 

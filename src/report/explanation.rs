@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use super::causes::findings;
 use super::words::Words;
 use crate::diagnosis::{Cycle, Knots, Summary, Wait};
-use crate::event::{Ending, On, Raised, StepNumber, Stop, TaskId, TaskState};
+use crate::event::{Ending, On, Raised, ResourceKind, StepNumber, Stop, TaskId, TaskState};
 use crate::run::At;
 use crate::text::{brief, count, grouped, harmless};
 
@@ -12,6 +13,8 @@ use crate::text::{brief, count, grouped, harmless};
 const CYCLES: usize = 2;
 const LINKS: usize = 4;
 const LISTED: usize = 3;
+/// In milliseconds.
+const NOTABLE_BLOCK: u32 = 20;
 const VALUE_LIMIT: usize = 200;
 
 pub(crate) struct Explanation {
@@ -70,16 +73,19 @@ impl Explanation {
         }
         writer.verdict();
         writer.cycles(&knots);
+        let first_cause = writer.causes();
         if run.ending.as_ref().is_some_and(|ending| *ending != Ending::Stopped(Stop::At)) {
             writer.unfinished(&knots);
         }
+        writer.timing();
         let first_lost = writer.lost();
         let fault = match &run.ending {
             _ if run.difference.is_some() => run.difference.as_ref().map(|it| At::Step(it.step)),
             Some(Ending::Failed(task)) => {
                 Some(At::Step(state.tasks[writer.origin(*task).index()].since))
             }
-            _ if at_rest || !knots.cycles.is_empty() => Some(At::Deadlock),
+            _ if !knots.cycles.is_empty() => Some(At::Deadlock),
+            _ if at_rest => Some(first_cause.map_or(At::Deadlock, At::Step)),
             Some(Ending::Stopped(_) | Ending::Broken(_) | Ending::Raised(_)) => {
                 Some(At::Step(run.steps))
             }
@@ -204,10 +210,17 @@ impl Writer<'_> {
 
     fn cycles(&mut self, knots: &Knots) {
         let words = self.words;
+        let is_on_permits = |wait: &Wait| matches!(wait.on, On::Resource(it) if words.state.resource(it).kind == ResourceKind::Semaphore);
         for (index, Cycle { links, closed_at }) in knots.cycles.iter().take(CYCLES).enumerate() {
             let chain = words.chain(links.iter().map(|link| link.task), LINKS);
             let what = match links[..] {
                 [Wait { on: On::Task(_), .. }] => "Self-join",
+                [Wait { on: On::Resource(it), .. }]
+                    if words.state.resource(it).kind == ResourceKind::Lock =>
+                {
+                    "Re-entry"
+                }
+                _ if links.iter().all(is_on_permits) => "Pool exhausted",
                 _ => "Wait cycle",
             };
             let closer =
@@ -235,6 +248,71 @@ impl Writer<'_> {
                 None,
             );
             self.list(knots.behind.iter(), LISTED, |wait| wait_line(words, wait));
+        }
+    }
+
+    /// Gives the step of the first.
+    fn causes(&mut self) -> Option<StepNumber> {
+        let Words { run, state, .. } = self.words;
+        let has_hung = state.deadlocked
+            || matches!(run.ending, Some(Ending::Stopped(stop)) if stop != Stop::At);
+        let findings = has_hung.then(|| findings(self.words))?;
+        for group in findings.chunk_by(|a, b| a.is_certain == b.is_certain) {
+            self.push(
+                Tone::Heading,
+                if group[0].is_certain { "The cause:" } else { "Likely cause:" }.into(),
+                None,
+            );
+            self.list(group.iter(), LINKS, |finding| (finding.text.clone(), finding.link));
+        }
+        findings.first().map(|finding| finding.link.0)
+    }
+
+    /// What made the run's timing other than a plain virtual clock's.
+    fn timing(&mut self) {
+        let run = self.words.run;
+        if run.late_count > run.late.len() as u64 {
+            self.push(
+                Tone::Heading,
+                format!(
+                    "The seed made {} late; --shrink finds those that matter.",
+                    count(run.late_count, "step")
+                ),
+                None,
+            );
+        } else if !run.late.is_empty() {
+            let has_failed = run.ending.as_ref().is_some_and(|ending| *ending != Ending::Finished);
+            self.push(
+                Tone::Heading,
+                if has_failed { "It fails if:" } else { "Made late by the seed:" }.into(),
+                None,
+            );
+            self.list(run.late.iter(), LINKS, |late| {
+                let words = Words::new(run, &run.loops[late.loop_index]);
+                let text = format!(
+                    "{} is {} ms late{}, in step {}",
+                    words.task(late.task),
+                    late.micros.div_ceil(1000),
+                    words.at(late.place),
+                    late.step
+                );
+                (text, (late.step, late.task))
+            });
+        }
+        if let Some((millis, step)) =
+            run.longest_block.filter(|(millis, _)| *millis >= NOTABLE_BLOCK)
+        {
+            let text = format!(
+                "The loop's thread was blocked for {millis} ms of real time by step {step}, so the run may not repeat."
+            );
+            self.push(Tone::Heading, text, Some((step, TaskId(0))));
+        }
+        if !run.clock_held_by.is_empty() && matches!(run.ending, None | Some(Ending::Stopped(_))) {
+            self.push(
+                Tone::Heading,
+                format!("The clock was held to real speed by {}.", harmless(&run.clock_held_by)),
+                None,
+            );
         }
     }
 
@@ -355,8 +433,11 @@ fn is_unfinished(task: &crate::diagnosis::TaskSummary) -> bool {
 
 fn wait_line(words: Words<'_>, wait: &Wait) -> (String, (StepNumber, TaskId)) {
     let state = words.state;
-    let on =
-        if words.awaited(wait.on) == Some(wait.task) { "itself".into() } else { words.on(wait.on) };
+    let on = if words.awaited(wait.on) == Some(wait.task) {
+        "itself".into()
+    } else {
+        words.wanted(wait.on, wait.verb)
+    };
     let mut text = format!(
         "{} waits for {on}{}, since step {}",
         words.task(wait.task),
@@ -369,11 +450,23 @@ fn wait_line(words: Words<'_>, wait: &Wait) -> (String, (StepNumber, TaskId)) {
             text += &format!("; that task {which}");
         }
         On::Resource(resource) => {
-            if let Some(hold) = state.resource(resource).holds.first() {
+            let holds = &state.resource(resource).holds;
+            if let Some(hold) = holds.iter().find(|hold| hold.task == wait.task).or(holds.first()) {
                 let holder =
                     if hold.task == wait.task { "it".into() } else { words.task(hold.task) };
-                text +=
-                    &format!("; {holder} took it{}, in step {}", words.at(hold.place), hold.since);
+                let what = if state.resource(resource).kind == ResourceKind::Semaphore {
+                    "one"
+                } else {
+                    "it"
+                };
+                text += &format!(
+                    "; {holder} took {what}{}, in step {}",
+                    words.at(hold.place),
+                    hold.since
+                );
+                text.extend(
+                    (holds.len() > 1).then(|| format!(" ({} are held)", grouped(holds.len()))),
+                );
             }
         }
         _ => {}

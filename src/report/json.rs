@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::trace::Traced;
 use super::{Explanation, State, Words};
 use crate::diagnosis::Summary;
-use crate::event::{LoopKind, Outcome, Place, StepNumber, TaskId, TaskState, Tick, Verdict};
+use crate::event::{LoopKind, On, Outcome, Place, StepNumber, TaskId, TaskState, Tick, Verdict};
 
 /// A tick in the unit of its loop.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +17,7 @@ impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             LoopKind::Ours => serializer.serialize_u64(self.1),
+            LoopKind::Asyncio => serializer.serialize_f64(self.1 as f64 / 1e6),
         }
     }
 }
@@ -131,8 +132,13 @@ fn unfinished(words: Words<'_>) -> Vec<Unfinished<'_>> {
         let task: &crate::diagnosis::TaskSummary = task;
         let waits = &waits[waits.partition_point(|wait| wait.task < id)..];
         let waits = &waits[..waits.partition_point(|wait| wait.task == id)];
-        let on: Vec<_> = waits.iter().map(|wait| words.on(wait.on)).collect();
-        let place = waits.iter().rev().find_map(|wait| wait.place).or(task.place);
+        let on: Vec<_> = waits.iter().map(|wait| words.wanted(wait.on, wait.verb)).collect();
+        let place = waits
+            .iter()
+            .rev()
+            .filter(|wait| !matches!(wait.on, On::Timeout(_)))
+            .find_map(|wait| wait.place)
+            .or(task.place);
         let (place, waits_on) =
             (JsonPlace::new(words.run, place), (!on.is_empty()).then(|| on.join(", ")));
         Unfinished { task: id, name: &task.name, state: task.state(), place, waits_on }

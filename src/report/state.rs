@@ -35,12 +35,16 @@ impl State {
             resources: Vec::new(),
         };
         let mut waits: Vec<_> = state.waits().collect();
-        waits.sort_unstable_by_key(|wait| (wait.on, wait.arrival));
+        waits.sort_unstable_by_key(|wait| {
+            (if let On::Timeout(tick) = wait.on { On::Tick(tick) } else { wait.on }, wait.arrival)
+        });
         for group in waits.chunk_by(|a, b| a.on == b.on) {
             let tasks = group.iter().map(|wait| wait.task).collect();
             match group[0].on {
                 On::Task(number) => this.waiters.push((number, tasks)),
-                On::Tick(tick) => this.sleepers.push((Time(state.kind, tick), tasks)),
+                On::Tick(tick) | On::Timeout(tick) => {
+                    this.sleepers.push((Time(state.kind, tick), tasks))
+                }
                 on => this.resources.push((words.on(on), tasks)),
             }
         }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::words::Words;
 use crate::diagnosis::{Account, Summary};
-use crate::event::{Event, On, Request, Sent, StepNumber, TaskId, Tick};
+use crate::event::{Event, LoopKind, On, Request, Sent, StepNumber, TaskId, Tick};
 use crate::text::{brief, grouped};
 
 const VALUE_LIMIT: usize = 60;
@@ -32,7 +32,9 @@ impl Words<'_> {
             Some(outcome) if outcome.raised().is_some() => format!("raises {}", self.outcome(task)),
             Some(_) => format!("returns {}", self.outcome(task)),
             None if requests.is_empty() => "asks for nothing new".into(),
-            None if requests[0].starts_with("waits") => requests.join(", "),
+            None if self.state.kind == LoopKind::Asyncio || requests[0].starts_with("waits") => {
+                requests.join(", ")
+            }
             None => format!("yields {}", requests.join(", ")),
         };
         format!("{} {came_back}", self.resume(task, account))
@@ -54,6 +56,19 @@ impl Words<'_> {
     }
 
     fn request(self, event: &Event, now: Tick) -> Option<String> {
+        if self.state.kind == LoopKind::Asyncio {
+            return Some(match event {
+                Event::Request { request: Request::Spawn(child), .. } => {
+                    format!("starts {}", self.name(*child))
+                }
+                Event::Request { .. } => "gives way".into(),
+                Event::Wait { on: On::Tick(tick), .. } => {
+                    format!("sleeps until {}", self.time(*tick))
+                }
+                Event::Wait { on, .. } => format!("waits for {}", self.on(*on)),
+                _ => return None,
+            });
+        }
         Some(match event {
             Event::Request { request, .. } => match request {
                 Request::GiveWay => "Sleep(0)".into(),

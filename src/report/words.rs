@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::diagnosis::{Busy, LoopSummary, Summary};
-use crate::event::{LoopKind, On, Place, TaskId, Tick};
+use crate::event::{LoopKind, On, Place, ResourceKind, TaskId, Tick, Verb};
 use crate::text::{brief, harmless};
 
 const NAME_LIMIT: usize = 60;
@@ -35,6 +35,8 @@ impl<'a> Words<'a> {
     pub fn time(self, tick: Tick) -> String {
         match self.state.kind {
             LoopKind::Ours => format!("tick {tick}"),
+            LoopKind::Asyncio if tick == Tick::MAX => "never".into(),
+            LoopKind::Asyncio => format!("{:.3} s", tick as f64 / 1e6),
         }
     }
 
@@ -42,6 +44,7 @@ impl<'a> Words<'a> {
     pub fn instant(self, tick: Tick) -> String {
         match self.state.kind {
             LoopKind::Ours => tick.to_string(),
+            LoopKind::Asyncio => format!("{}s", (tick as f64 / 1e3).round() / 1e3),
         }
     }
 
@@ -71,11 +74,29 @@ impl<'a> Words<'a> {
     pub fn on(self, on: On) -> String {
         match on {
             On::Tick(tick) => self.time(tick),
+            On::Timeout(tick) => format!("its timeout at {}", self.time(tick)),
             On::Task(number) => {
                 self.awaited(on).map_or(format!("task {number}"), |task| self.task(task))
             }
             On::Resource(resource) => brief(&self.state.resource(resource).name, NAME_LIMIT).into(),
             On::Foreign => "a foreign future".into(),
+        }
+    }
+
+    /// The same, with what is wanted of a resource and what kind it is.
+    pub fn wanted(self, on: On, verb: Verb) -> String {
+        let (On::Resource(resource), name) = (on, self.on(on)) else { return self.on(on) };
+        match (verb, self.state.resource(resource).kind) {
+            (Verb::Get, _) => format!("an item from {name}"),
+            (Verb::Put, _) => format!("room in {name}"),
+            (Verb::Join, _) => format!("{name}.join()"),
+            (_, ResourceKind::Semaphore) => format!("a permit of {name}"),
+            (_, kind @ (ResourceKind::Event | ResourceKind::Condition | ResourceKind::Barrier))
+                if !name.contains(' ') =>
+            {
+                format!("the {kind:?} {name}")
+            }
+            _ => name,
         }
     }
 

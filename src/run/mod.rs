@@ -18,6 +18,7 @@ pub use self::program::Program;
 use self::rust::RustProgram;
 use crate::engine::{Engine, Order};
 use crate::event::{Difference, Ending, Event, StepNumber, Stop, Stream};
+use crate::random::{Purpose, Random};
 use crate::swarm::Swarm;
 
 /// Everything that decides what a run does.
@@ -29,9 +30,38 @@ pub(crate) struct Run {
     /// The last step allowed, and how to say that it was reached.
     pub limit: (StepNumber, Stop),
     pub grace: Duration,
+    pub lateness: Lateness,
     pub streams: Streams,
     /// Where another loop parts from this run.
     pub difference: Option<Arc<Difference>>,
+}
+
+/// Which steps of an asyncio program are late, as on a busy machine.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Lateness {
+    None,
+    /// A quarter of the steps, by up to `most` microseconds, as a generator in this state says.
+    Seeded {
+        state: u64,
+        most: u32,
+    },
+    Listed(Arc<[Delay]>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Delay {
+    /// As in [`Event::Late`].
+    pub key: u64,
+    pub micros: u32,
+}
+
+impl Lateness {
+    /// Lateness below a race's margin finds nothing, so the scale varies with the seed.
+    pub fn of(seed: u64) -> Self {
+        let mut random = Random::new(seed, Purpose::Lateness);
+        let most = [1_000, 4_000, 10_000, 20_000, 20_000, 40_000][random.below(6) as usize];
+        Self::Seeded { state: random.below_u64(u64::MAX), most }
+    }
 }
 
 /// What becomes of a program's output.

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Code, Kind, Run, Streams};
+use super::{Code, Kind, Lateness, Run, Streams};
 use crate::engine::Order;
 use crate::event::{StepNumber, Stop};
 use crate::runtime::GRACE;
@@ -32,6 +32,7 @@ pub(crate) struct Plan {
     pub grace: Duration,
     /// The interpreter that the user named.
     pub python: Option<String>,
+    pub clock: Option<String>,
     /// A file with a `run_all` to compare with.
     pub against: Option<String>,
     /// A script's own arguments.
@@ -61,6 +62,7 @@ impl Plan {
             timeout: None,
             grace: GRACE,
             python: None,
+            clock: None,
             against: None,
             args: Vec::new(),
         }
@@ -86,7 +88,7 @@ impl Plan {
 
     /// Whether a failing run has anything to take away.
     pub fn can_shrink(&self) -> bool {
-        self.shuffle || matches!(self.kind, Kind::Swarm(_))
+        self.shuffle || !matches!(self.kind, Kind::Rust(_))
     }
 
     pub fn with_seed(&self, seed: u64) -> Self {
@@ -111,6 +113,7 @@ impl Plan {
             order,
             limit,
             grace: self.grace,
+            lateness: if self.is_python() { Lateness::of(seed) } else { Lateness::None },
             streams: Streams::Muted,
             difference: None,
         }
@@ -139,6 +142,7 @@ impl Plan {
                 (self.max_steps != DEFAULT_MAX_STEPS).then(|| self.max_steps.to_string()),
             ),
             ("--grace", (self.grace != GRACE).then(|| self.grace.as_secs_f64().to_string())),
+            ("--clock", self.clock.clone()),
             ("--python", self.python.clone()),
             ("--against", self.against.clone()),
         ];

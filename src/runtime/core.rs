@@ -15,7 +15,9 @@ use rustc_hash::FxHashMap;
 use super::coroutine::{Body, Name, Resume, Site};
 use super::outcome::{Result, Value};
 use crate::engine::{Engine, Order};
-use crate::event::{Cause, Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId};
+use crate::event::{
+    Cause, Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId,
+};
 use crate::random::Random;
 
 pub(super) type LoopId = u32;
@@ -172,7 +174,9 @@ impl Core {
     }
 
     pub fn has_foreign_wait(&self, task: TaskId, ticket: Ticket) -> bool {
-        self.foreign_waits.get(&task).is_some_and(|waits| waits.binary_search_by_key(&ticket, |it| it.0).is_ok())
+        self.foreign_waits
+            .get(&task)
+            .is_some_and(|waits| waits.binary_search_by_key(&ticket, |it| it.0).is_ok())
     }
 
     pub fn cancel_foreign_wait(&mut self, task: TaskId, ticket: Ticket) -> Option<()> {

@@ -81,7 +81,10 @@ impl Stuck {
         let mut waits: Vec<_> = joins.chain(foreign).collect();
         let mut is_listed = vec![false; core.slots.len()];
         waits.iter().for_each(|waiter| is_listed[waiter.task.index()] = true);
-        let unlisted = (0..).map(TaskId).zip(is_listed).filter(|(task, is_listed)| !is_listed && core.engine.is_foreign(*task));
+        let unlisted = (0..)
+            .map(TaskId)
+            .zip(is_listed)
+            .filter(|(task, is_listed)| !is_listed && core.engine.is_foreign(*task));
         waits.extend(unlisted.map(|(task, _)| waiter(task, Awaited::Foreign(None))));
         waits.sort_by_key(|waiter| waiter.task);
         Self { tick: core.engine.now(), waits }

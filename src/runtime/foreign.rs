@@ -58,8 +58,9 @@ pub fn hold<F: IntoFuture, N: fmt::Display>(
         core::with("hold", |core| {
             let resource = core.resource(&name, ResourceKind::Lock);
             let place = core.place(site);
-            core.engine.record(|| Event::Held { resource, place });
-            Held { guard, resource, holder: core.engine.current(), home: core.id }
+            let task = core.engine.current();
+            core.engine.record(|| Event::Held { resource, task, place });
+            Held { guard, resource, holder: task, home: core.id }
         })
     }
 }
@@ -106,13 +107,20 @@ struct Named {
 impl Drop for Named {
     fn drop(&mut self) {
         let Self { home, task, ticket } = *self;
-        if core::try_with(|core| (core.id == home).then(|| core.cancel_foreign_wait(task, ticket))).is_none() {
+        if core::try_with(|core| (core.id == home).then(|| core.cancel_foreign_wait(task, ticket)))
+            .is_none()
+        {
             Inbox::post_to(home, Message::CancelForeign(task, ticket));
         }
     }
 }
 
-async fn named<F: IntoFuture>(name: CompactString, kind: ResourceKind, site: Site, future: F) -> F::Output {
+async fn named<F: IntoFuture>(
+    name: CompactString,
+    kind: ResourceKind,
+    site: Site,
+    future: F,
+) -> F::Output {
     let mut future = pin!(future.into_future());
     let mut standing: Option<Named> = None;
     poll_fn(|context| {

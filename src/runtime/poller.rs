@@ -158,7 +158,9 @@ impl Poller {
                     with_core(|core| core.wake(task, Cause::Outside));
                 }
                 Message::Cancel(wait, on) => drop(with_core(|core| core.cancel(wait, on))),
-                Message::CancelForeign(task, ticket) => drop(with_core(|core| core.cancel_foreign_wait(task, ticket))),
+                Message::CancelForeign(task, ticket) => {
+                    with_core(|core| core.cancel_foreign_wait(task, ticket));
+                }
                 Message::Add(make) => {
                     let body = make();
                     with_core(|core| core.give(body));

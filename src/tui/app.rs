@@ -209,7 +209,9 @@ impl App {
                 );
             }
             Action::Seed(way) => self.change_seed(way, count),
-            Action::FailingSeed if self.session.plan.seed >= Some(u64::MAX - 1) => self.say("There is no later seed."),
+            Action::FailingSeed if self.session.plan.seed >= Some(u64::MAX - 1) => {
+                self.say("There is no later seed.")
+            }
             Action::FailingSeed => {
                 let plan = Plan { shrink: self.shrinks, ..self.session.plan.clone() };
                 self.search = Some(SeedSearch::start(plan, self.notice.clone()));

@@ -14,7 +14,12 @@ pub(super) struct Reason {
 
 /// The step that made a task ready or parked it. For the task that took this very step, that is
 /// the step that let it run.
-pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId, cycle: Option<&Cycle>) -> Reason {
+pub(super) fn why(
+    moment: Moment<'_>,
+    words: Words<'_>,
+    task: TaskId,
+    cycle: Option<&Cycle>,
+) -> Reason {
     let name = words.name(task);
     let reason = |step, text: String| Reason { step, task, text };
     let (state, since) = moment.state(task);
@@ -28,16 +33,49 @@ pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId, cycle: Opt
         };
         return reason(since, format!("Why: {name} {verb} here."));
     }
+    let previous = moment
+        .steps(task)
+        .iter()
+        .rev()
+        .map(|step| StepNumber::from(*step))
+        .find(|step| *step < moment.step())
+        .unwrap_or(0);
+    if let Some((step, by)) = moment.cancel(task).filter(|(step, _)| *step > previous) {
+        match by {
+            Cause::By(by) if by != task => {
+                return Reason {
+                    step: last_step(moment, by, step),
+                    task: by,
+                    text: format!("Why: {} cancelled {name} here.", words.name(by)),
+                };
+            }
+            Cause::Timer => {
+                return reason(
+                    previous,
+                    format!("Why: {name} began to wait here, and a timeout cancelled it."),
+                );
+            }
+            Cause::Shutdown => {
+                return reason(
+                    previous,
+                    format!(
+                        "Why: {name} began to wait here, and was cancelled as the loop shut down."
+                    ),
+                );
+            }
+            _ => {}
+        }
+    }
     // In a cycle the reason is the next link, not how this task came to run.
     let links = cycle.map_or(&[][..], |cycle| &cycle.links);
     if let Some(at) = links.iter().position(|link| link.task == task && link.since == moment.step())
-        && let Some(next) = links.get((at + 1) % links.len()).filter(|next| next.since < moment.step())
+        && let Some(next) =
+            links.get((at + 1) % links.len()).filter(|next| next.since < moment.step())
     {
-        let text = format!("Why: {name} waits on {}, which began to wait here.", words.name(next.task));
+        let text =
+            format!("Why: {name} waits on {}, which began to wait here.", words.name(next.task));
         return Reason { step: next.since, task: next.task, text };
     }
-    let mut earlier = moment.steps(task).iter().rev().map(|step| StepNumber::from(*step));
-    let previous = earlier.find(|step| *step < moment.step()).unwrap_or(0);
     let woken = moment.wake(task).filter(|_| own_turn != Some(Turn::AtOnce));
     let Some((cause, step)) = woken else {
         return reason(previous, format!("Why: {name} kept the loop after this step."));
@@ -63,9 +101,21 @@ pub(super) fn why(moment: Moment<'_>, words: Words<'_>, task: TaskId, cycle: Opt
             by(format!("Why: {} finished here, which woke {name}.", words.name(waker)))
         }
         Cause::Woken => by(format!("Why: {} woke {name} here.", words.name(waker))),
-        Cause::Outside => reason(
+        Cause::By(waker) => Reason {
+            step: last_step(moment, waker, step),
+            task: waker,
+            text: format!("Why: what {} did here woke {name}.", words.name(waker)),
+        },
+        Cause::Outside | Cause::Shutdown => reason(
             previous,
             format!("Why: {name} began to wait here, and something outside the loop woke it."),
         ),
     }
+}
+
+/// The task's last step up to `step`, if it ran in that very step, and else its last before it.
+fn last_step(moment: Moment<'_>, task: TaskId, step: StepNumber) -> StepNumber {
+    let steps = moment.all_steps(task);
+    let steps = &steps[..steps.partition_point(|own| u64::from(*own) <= step)];
+    steps.last().map_or(step, |own| (*own).into())
 }

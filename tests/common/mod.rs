@@ -110,7 +110,8 @@ pub struct Script {
 impl Script {
     pub fn new(source: impl AsRef<[u8]>) -> Self {
         let folder = tempfile::Builder::new().prefix("café au ").tempdir().unwrap();
-        let path = shlex::try_quote(folder.path().join("app.py").to_str().unwrap()).unwrap().into_owned();
+        let path =
+            shlex::try_quote(folder.path().join("app.py").to_str().unwrap()).unwrap().into_owned();
         let script = Self { folder, path };
         script.write("app.py", source);
         script
@@ -126,7 +127,11 @@ impl Script {
     }
 
     pub fn debugger(&self, flags: &str) -> terminal::Terminal {
-        terminal::Terminal::sized(&format!("'{LOOPDBG}' {} {flags} {}", python_flag(), self.path), 200, 50)
+        terminal::Terminal::sized(
+            &format!("'{LOOPDBG}' {} {flags} {}", python_flag(), self.path),
+            200,
+            50,
+        )
     }
 }
 

@@ -167,12 +167,17 @@ fn news(app: &App) -> Option<String> {
                 place.unwrap_or_default()
             ))
         });
+    let is_held = session.is_running() && !summary.clock_held_by.is_empty();
+    let held = is_held.then(|| {
+        format!("The clock is held to real speed by {}.", harmless(&summary.clock_held_by))
+    });
     let jumping = app.jump.as_ref().filter(|_| app.playing.is_none()).map(|jump| {
         let reached =
             if jump.goal == Goal::Breakpoint { jump.from } else { session.history.last() };
         let has_cycle = !session.explanation.knots.cycles.is_empty();
         let cycle = if has_cycle { " A wait cycle stands." } else { "" };
-        format!("Running… at step {}.{cycle} Esc cancels.", grouped(reached))
+        let held = held.as_ref().map(|held| format!(" {held}")).unwrap_or_default();
+        format!("Running… at step {}.{cycle} Esc cancels.{held}", grouped(reached))
     });
-    app.message.clone().or(slow).or(jumping)
+    app.message.clone().or(slow).or(jumping).or(held)
 }

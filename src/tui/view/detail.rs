@@ -90,9 +90,13 @@ impl Facts<'_> {
         let (View { moment, words, .. }, id) = (self.view, self.task);
         for wait in moment.waits(id).take(LISTED) {
             let Some(on) = wait.on else { continue };
-            let verb = if on.is_timer() { "Sleeps until" } else { "Waits for" };
+            let verb = match on {
+                On::Tick(_) => "Sleeps until",
+                On::Timeout(_) => "Has",
+                _ => "Waits for",
+            };
             self.push(
-                format!("{verb} {}{}", words.on(on), words.at(wait.place)),
+                format!("{verb} {}{}", words.wanted(on, wait.verb), words.at(wait.place)),
                 PLAIN,
                 Some((wait.since, id)),
             );

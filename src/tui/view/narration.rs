@@ -7,7 +7,7 @@ use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::View;
 use crate::diagnosis::Account;
-use crate::event::{Cause, Event, On, Request, Sent, TaskId, TaskState, Turn};
+use crate::event::{Cause, Event, LoopKind, On, Request, Sent, TaskId, TaskState, Turn};
 use crate::text::{brief, count, grouped, harmless};
 use crate::tui::app::App;
 use crate::tui::theme::{BOLD, DIM};
@@ -52,6 +52,9 @@ pub(super) fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
 impl View<'_> {
     fn story(self) -> Vec<Span<'static>> {
         let (moment, words) = (self.moment, self.words);
+        if moment.facts().kind == LoopKind::Asyncio {
+            return self.asyncio_story();
+        }
         let Some((task, turn)) = moment.stepped() else {
             return vec![Span::raw(match moment.born {
                 0 => "Nothing has run, and the loop was given no task.".into(),
@@ -86,18 +89,68 @@ impl View<'_> {
             return story;
         };
         story.push(Span::styled(format!("{}. ", words.headline(task, moment.now, &account)), BOLD));
-        let cycle = self.knots().and_then(|knots| knots.closed_in(moment.step()));
         story.extend(
             self.consequences(task, &account).into_iter().map(|sentence| (sentence + " ").into()),
         );
-        if let Some(cycle) = cycle {
-            let chain = words.chain(cycle.links.iter().map(|link| link.task), 4);
-            story.push(Span::styled(
-                format!("This closes a cycle: {chain}."),
-                self.app.theme.fault(),
-            ));
-        }
+        story.extend(self.closed_cycle());
         story
+    }
+
+    /// CPython's loop has rules of its own, so none is cited.
+    fn asyncio_story(self) -> Vec<Span<'static>> {
+        let (moment, words) = (self.moment, self.words);
+        let Some((task, turn)) = moment.stepped() else {
+            return vec!["Nothing has run yet. CPython's own loop schedules this program, and loopdbg only watches.".into()];
+        };
+        let (name, mut story) = (words.name(task), Vec::new());
+        let late = moment.history.summary.late.iter().find(|late| late.step == moment.step());
+        story.extend(late.map(|late| {
+            format!("The seed makes this step {} ms late. ", late.micros.div_ceil(1000)).into()
+        }));
+        let previous = moment.steps(task).iter().rev().nth(1).map_or(0, |step| u64::from(*step));
+        let cancel = moment.cancel(task).filter(|(step, _)| *step > previous).map(|(_, by)| by);
+        story.push(Span::raw(match (cancel, moment.wake(task).map(|(cause, _)| cause)) {
+            (Some(Cause::By(by)), _) => format!("{} cancelled {name}. ", words.name(by)),
+            (Some(Cause::Timer), _) => format!("A timeout cancelled {name}. "),
+            (Some(_), _) => format!("{name} was cancelled from outside any task. "),
+            _ if turn == Turn::AtOnce => format!("{name} starts eagerly, inside another step. "),
+            (_, Some(Cause::Timer)) => format!("A timer woke {name}. "),
+            (_, Some(Cause::By(by))) => {
+                format!("{} woke {name}, through a callback. ", words.name(by))
+            }
+            (_, Some(Cause::Outside)) => format!("A thread, a socket or a signal woke {name}. "),
+            _ => String::new(),
+        }));
+        let Some(account) = moment.account() else {
+            story.push(Span::styled(format!("{name} is resumed, and does not return."), BOLD));
+            return story;
+        };
+        story.push(Span::styled(format!("{}. ", words.headline(task, moment.now, &account)), BOLD));
+        for event in &account.events {
+            story.push(Span::raw(match event {
+                Event::Cancel { task, .. } => format!("It cancels {}. ", words.name(*task)),
+                Event::Wait { on: on @ On::Resource(resource), .. } => {
+                    let holder = moment.holders(*resource).next();
+                    holder
+                        .map(|hold| format!("{} holds {}. ", words.name(hold.task), words.on(*on)))
+                        .unwrap_or_default()
+                }
+                _ => continue,
+            }));
+        }
+        story.extend(self.woken(Cause::Woken).map(|woken| format!("It wakes {woken}. ").into()));
+        story.extend(
+            (account.finished && self.is_lost(task))
+                .then(|| "Nobody ever receives that exception. ".into()),
+        );
+        story.extend(self.closed_cycle());
+        story
+    }
+
+    fn closed_cycle(self) -> Option<Span<'static>> {
+        let cycle = self.knots()?.closed_in(self.moment.step())?;
+        let chain = self.words.chain(cycle.links.iter().map(|link| link.task), 4);
+        Some(Span::styled(format!("This closes a cycle: {chain}."), self.app.theme.fault()))
     }
 
     fn consequences(self, task: TaskId, account: &Account) -> Vec<String> {
@@ -116,9 +169,7 @@ impl View<'_> {
                 words.name(from)
             ));
         }
-        sentences.extend(
-            self.woken(Cause::Woken).map(|woken| format!("It wakes {woken}.")),
-        );
+        sentences.extend(self.woken(Cause::Woken).map(|woken| format!("It wakes {woken}.")));
         if account.cancelled_waits > 0 {
             sentences.push(format!("It drops {}.", count(account.cancelled_waits, "wait")));
         }
@@ -179,7 +230,9 @@ impl View<'_> {
                 (On::Task(number), _) => {
                     format!("No task has the number {number} yet, so {name} waits for one.")
                 }
-                _ => format!("That is no request of ours, so {name} is parked until somebody wakes it."),
+                _ => format!(
+                    "That is no request of ours, so {name} is parked until somebody wakes it."
+                ),
             },
             _ => return None,
         })
@@ -222,6 +275,7 @@ impl View<'_> {
                 }
                 _ => ("", self.app.theme.fault()),
             };
+            let rule = if self.moment.facts().kind == LoopKind::Ours { rule } else { "" };
             return Line::styled(format!("{}{rule}.", verdict.trim_end_matches('.')), style);
         }
         let next =
@@ -235,6 +289,7 @@ impl View<'_> {
         let resume =
             next.account().map_or(words.name(task).into(), |account| words.resume(task, &account));
         let why = match turn {
+            _ if next.facts().kind == LoopKind::Asyncio => format!("at {}", words.time(next.now)),
             Turn::AtOnce => "which keeps the loop (rule 3)".into(),
             Turn::Shuffled => "by the seed's choice".into(),
             Turn::Front if next.now > self.moment.now => {

@@ -3,7 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::{Row, Rows, View, fit};
-use crate::event::{TaskId, TaskState};
+use crate::event::{On, TaskId, TaskState};
 use crate::text::{brief, grouped};
 use crate::tui::layout::Pane;
 use crate::tui::theme::{DIM, PLAIN};
@@ -114,7 +114,7 @@ impl<'a> View<'a> {
         let mut waits: Vec<_> =
             self.moment.waits(task).filter_map(|wait| wait.on).take(4).collect();
         waits.reverse();
-        waits.sort_by_key(|on| on.is_timer());
+        waits.sort_by_key(|on| (on.is_timer(), matches!(on, On::Timeout(_))));
         waits.into_iter().map(|on| self.words.on(on)).collect::<Vec<_>>().join(", ")
     }
 }

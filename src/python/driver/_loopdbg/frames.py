@@ -21,14 +21,19 @@ _LIBRARY = (os.path.dirname(os.__file__) + os.sep, DRIVER, "<frozen")
 # Up to 3.12, reading a frame's locals leaves a copy that keeps deleted objects alive.
 _COPIES_LOCALS = sys.version_info < (3, 13)
 
+# The script, which is the user's own wherever it lies.
+main = ""
 _files: dict[str, int] = {}
 # By the code's `id`: its places by instruction, and the code itself to keep that `id` taken.
 _codes: dict[int, tuple[dict[int, int], CodeType]] = {}
 
 
+here = sys._getframe
+
+
 def is_users(path: str) -> bool:
     is_installed = "/site-packages/" in path or "/dist-packages/" in path
-    return path == sys.argv[0] or not (is_installed or path.startswith(_LIBRARY))
+    return path == main or not (is_installed or path.startswith(_LIBRARY))
 
 
 def any_place(path: str, line: int | None) -> int:
@@ -118,6 +123,14 @@ def detail(frames: list[FrameType]) -> bytes:
         if found or not code.co_filename.startswith(DRIVER):
             parts.append(wire.u64(found) + wire.text(lines))
     return wire.output() + bytes([wire.FRAMES, len(parts)]) + b"".join(parts)
+
+
+def traceback(error: BaseException) -> list[FrameType]:
+    found, entry = [], error.__traceback__
+    while entry is not None:
+        found.append(entry.tb_frame)
+        entry = entry.tb_next
+    return found
 
 
 def raised(error: BaseException) -> bytes:

@@ -7,11 +7,11 @@ import os
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from time import process_time, sleep
+from time import process_time
 from types import ModuleType
 from typing import Any, NoReturn
 
-from . import frames, wire
+from . import clock, frames, wire
 
 
 def main() -> None:
@@ -33,6 +33,12 @@ def main() -> None:
 
         serve(sys.argv[0])
     on_import("random", lambda module: module.seed(int(options["seed"])))
+    clock.patch_time()
+    on_import("datetime", clock.patch_datetime)
+    # These time real waits.
+    for name, clock_name in (("threading", "_time"), ("queue", "time"), ("subprocess", "_time")):
+        on_import(name, lambda module, its=clock_name: setattr(module, its, clock.real))  # type: ignore[misc]
+    on_import("asyncio", lambda _: __import__("_loopdbg.loops").loops.install(options))
     atexit.register(wire.send, bytes([wire.EXITING, 0]))
     _run(mode)
 
@@ -67,7 +73,7 @@ def _run(mode: str) -> None:
         if mode == "module":
             _run_module(sys.argv[0])
         else:
-            path = os.path.abspath(sys.argv[0])
+            path = frames.main = os.path.abspath(sys.argv[0])
             vars(module).update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
             exec(compiled(path), vars(module))
     except SystemExit:
@@ -116,7 +122,7 @@ def _answer_pokes(pokes: int) -> None:
         wire.flush()
         if b"?" in poke:
             before = process_time()
-            sleep(0.02)
+            clock.real_sleep(0.02)
             spins = process_time() - before > 0.004
             where = frames.caller(sys._current_frames().get(wire.owner))
             wire.send((wire.output() if wire.detailed else b"") + bytes([wire.BUSY, spins]) + wire.u64(where))
@@ -130,7 +136,7 @@ class _AfterImport:
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name == self.name else None
-        if spec is None or spec.loader is None or frames.is_users(spec.origin or "") and name != "uvloop":
+        if spec is None or spec.loader is None or frames.is_users(spec.origin or ""):
             return None
         load = spec.loader.exec_module
 

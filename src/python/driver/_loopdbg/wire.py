@@ -26,7 +26,34 @@ from struct import Struct
     FINISHED,
     LISTENING,
     ABANDONED,
-) = range(1, 14)
+    ENTER,
+    LEAVE,
+    TASK,
+    STEP,
+    THROWN,
+    PARKED,
+    ENDED,
+    READY,
+    QUEUED,
+    CALLED,
+    TIMER,
+    TIMER_ENDED,
+    RESOURCE,
+    RESOURCE_NAMED,
+    WAITS_ON,
+    WAITS_FOR_TASK,
+    NEEDS_ALL,
+    USED,
+    TASK_NAMED,
+    CANCELLED,
+    UNCANCELLED,
+    RECEIVED,
+    CLOCK_HELD,
+    BLOCKED,
+    LATE,
+    DEADLOCK,
+    SPENT,
+) = range(1, 41)
 
 SIZE = 1 << 18
 # The owner flushes between steps once this much is waiting, so a step has room for the rest.
@@ -40,7 +67,6 @@ pack_output = Struct("<BQQ").pack
 
 lock = _thread.RLock()
 buffer = mmap.mmap(-1, SIZE)
-write = buffer.write
 # Only this thread may call `write`.
 owner = _thread.get_ident()
 commands = -1
@@ -56,12 +82,11 @@ _printed = (0, 0)
 
 def connect(pipe: int, commands_fd: int, spill: int, lifeline: int) -> None:
     """Moves our descriptors out of the program's way, and ties our life to loopdbg's."""
-    global _pipe, commands, buffer, write, _spools
+    global _pipe, commands, buffer, _spools
     _pipe, commands, lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
     buffer = mmap.mmap(spill, SIZE)
     os.close(spill)
     buffer.seek(START)
-    write = buffer.write
     if detailed:
         _spools = (aside(os.dup(1)), aside(os.dup(2)))
     # The kernel signals our whole group when the far end closes, however loopdbg ended.
@@ -81,10 +106,9 @@ def aside(descriptor: int) -> int:
 
 def _disconnect() -> None:
     """A process that the program forks is not recorded."""
-    global _pipe, commands, buffer, write, lock, owner, _sent
+    global _pipe, commands, buffer, lock, owner, _sent
     buffer, lock, owner, _sent = mmap.mmap(-1, SIZE), _thread.RLock(), _thread.get_ident(), START
     buffer.seek(START)
-    write = buffer.write
     _pipe = commands = os.open(os.devnull, os.O_RDWR)
 
 
@@ -97,13 +121,22 @@ def send(record: bytes) -> None:
     """Sends a record of any size from any thread."""
     global _position
     if _thread.get_ident() == owner and buffer.tell() + len(record) < SIZE - FULL:
-        write(record)
+        buffer.write(record)
         return
     with lock:
         flush()
         _write_all(record)
         _position += len(record)
         buffer[:START] = u64(_position)
+
+
+def write(record: bytes) -> None:
+    """Sends a short record from the owner's thread."""
+    try:
+        buffer.write(record)
+    except ValueError:  # One step has filled the buffer.
+        flush()
+        buffer.write(record)
 
 
 def flush() -> None:

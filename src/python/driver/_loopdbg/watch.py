@@ -1,0 +1,286 @@
+"""Records one asyncio loop. It stands in for the loop's ready queue, so it sees all that is queued."""
+
+import asyncio
+import os
+import weakref
+from _thread import get_ident
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from struct import Struct
+from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
+from typing import Any
+
+from . import clock, frames, wire
+from .values import class_name, result
+
+NOBODY = 2**32 - 1
+# Why something was queued, where no task's number says so.
+BY_TIMER, BY_OUTSIDE, BY_BIRTH = NOBODY - 1, NOBODY - 2, NOBODY - 3
+SLEEP, TIMEOUT, CALLBACK = range(3)
+
+pack_number = Struct("<BI").pack
+pack_pair = Struct("<BII").pack
+_pack_step = Struct("<BId").pack
+_pack_parked = Struct("<B?Q").pack
+_pack_timer = Struct("<BIBdIQ").pack
+
+_STEPS = {"task_wakeup", "__step", "__wakeup"}
+_WRAPPERS = {"TaskStepMethWrapper", "TaskWakeupMethWrapper"}
+_TIMEOUTS = {"_on_timeout", "_release_waiter", "_handle_timeout", "_timeout", "cancel"}
+_enqueue: Any = deque.append
+
+# How many more steps the run may take.
+budget = 0
+_loops = 0
+
+
+class Known:
+    """What we keep about a task, on the task."""
+
+    __slots__ = ("gives_way", "number", "parent", "steps", "watch")
+
+    def __init__(self, watch: "Watch", number: int, parent: Any) -> None:
+        self.watch, self.number, self.steps, self.gives_way = watch, number, 0, False
+        self.parent = None if parent is None else weakref.ref(parent)
+
+
+def known(task: Any) -> Known | None:
+    found: Known | None = getattr(task, "_loopdbg", None)
+    return found
+
+
+def _stepped_task(callback: Any) -> Any:
+    kind = type(callback)
+    if kind is BuiltinFunctionType or kind is MethodType:
+        return callback.__self__ if getattr(callback, "__name__", "") in _STEPS else None
+    return callback.__self__ if class_name(kind) in _WRAPPERS else None
+
+
+def _name(callback: Any) -> str:
+    while type(callback) is partial:
+        callback = callback.func
+    callback = callback.__func__ if type(callback) is MethodType else callback
+    is_named = type(callback) in (FunctionType, BuiltinFunctionType)
+    return str(callback.__name__ if is_named else class_name(type(callback)))
+
+
+class Watch(deque[Any]):
+    __slots__ = (
+        "callbacks", "cause", "emit", "failed", "number", "origin", "pending", "queued", "resources",
+        "task", "tasks", "thread", "timeouts", "timers",
+    )  # fmt: skip
+
+    # Set by the module that knows how tasks wait, and by the one that makes steps late.
+    on_park: Callable[["Watch", Any, list[FrameType]], None]
+    on_death: Callable[["Watch", list[FrameType]], None]
+    delay: Callable[["Watch", Known], None] | None = None
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.number = -1
+        self.origin = clock.now
+        # Records wait here unless the loop is running on the wire's own thread.
+        self.pending: list[bytes] = []
+        self.emit: Callable[[bytes], object] = self.pending.append
+        self.thread: int | None = None
+        self.task: Any = None
+        # The task, or whatever else, that the step or callback in progress goes back to.
+        self.cause = BY_OUTSIDE
+        self.tasks = self.callbacks = self.resources = 0
+        # By each handle's `id`: its task, or its serial number and cause.
+        self.queued: dict[int, Any] = {}
+        self.timers: dict[int, int] = {}
+        self.timeouts: set[int] = set()
+        # Tasks that raised, and whether their exception is known to have been received.
+        self.failed: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+    def send(self, record: bytes) -> None:
+        """For a record that may be large."""
+        (wire.send if self.thread == wire.owner else self.pending.append)(record)
+
+    def enter(self) -> None:
+        self.thread = get_ident()
+        if self.thread == wire.owner:
+            wire.send(self._entrance())
+            self.emit = wire.write
+
+    def leave(self) -> None:
+        self.note_received()
+        if self.thread == wire.owner:
+            wire.send(bytes([wire.LEAVE]))
+        self.flush_aside()
+        self.thread, self.emit = None, self.pending.append
+
+    def flush_aside(self) -> None:
+        if self.pending:
+            with wire.lock:
+                wire.send(self._entrance() + bytes([wire.LEAVE]))
+
+    def _entrance(self) -> bytes:
+        global _loops
+        if self.number < 0:
+            self.number, _loops = _loops, _loops + 1
+        records = b"".join(self.pending)
+        self.pending.clear()
+        return pack_number(wire.ENTER, self.number) + records
+
+    def adopt(self, task: Any, coro: Any, name: str) -> Known:
+        """Numbers a new task."""
+        new = task._loopdbg = Known(self, self.tasks, self.task)
+        self.tasks += 1
+        stack = frames.stack(coro)
+        is_given = self.thread is None and any(map(frames.place, stack))
+        spawned_at = frames.caller(frames.here())
+        self.send(bytes([wire.TASK, is_given]) + wire.u64(spawned_at) + wire.u64(frames.innermost(stack)) + wire.text(name))
+        return new
+
+    def append(self, handle: Any, /) -> None:
+        task = self.task
+        if task is not None and type(handle._callback) is STEP and handle._callback.__self__ is task:
+            task._loopdbg.gives_way = True
+            self.queued[id(handle)] = task
+        elif isinstance(handle, asyncio.Handle) and self.thread in (None, get_ident()):
+            self._announce(handle)
+        _enqueue(self, handle)
+
+    def _announce(self, handle: Any) -> None:
+        if handle._cancelled or id(handle) in self.queued:
+            return
+        cause, task = self.cause, _stepped_task(handle._callback)
+        if (timer := self.timers.pop(id(handle), None)) is not None:
+            cause = BY_TIMER
+            self.end_timer(timer, fired=True)
+        if task is None:
+            self.callbacks += 1
+            self.queued[id(handle)] = (self.callbacks & NOBODY, cause)
+            self.emit(pack_number(wire.QUEUED, self.callbacks & NOBODY) + wire.text(_name(handle._callback)[:80]))
+            return
+        self.queued[id(handle)] = task
+        if (it := known(task)) is None:
+            it, cause = self.adopt(task, task.get_coro(), task.get_name()), BY_BIRTH
+        if task is self.task:
+            it.gives_way = True
+        else:
+            self.emit(pack_pair(wire.READY, it.number, cause))
+
+    def begin_timer(self, handle: Any) -> None:
+        callback, owner, kind = handle._callback, self.task, CALLBACK
+        name = _name(callback)
+        if name == "_set_result_unless_cancelled":
+            kind = SLEEP
+        elif name in _TIMEOUTS:
+            kind, bound = TIMEOUT, callback.__self__ if type(callback) in (MethodType, BuiltinFunctionType) else None
+            owner = bound if name == "cancel" else bound._task if class_name(type(bound)) == "Timeout" else owner
+        it = known(owner) if asyncio.isfuture(owner) else None
+        self.callbacks += 1
+        serial = self.timers[id(handle)] = self.callbacks & NOBODY
+        if kind != SLEEP:
+            self.timeouts.add(serial)
+        where = frames.caller(frames.here()) if kind == TIMEOUT else 0
+        number = NOBODY if it is None else it.number
+        record = _pack_timer(wire.TIMER, serial, CALLBACK if it is None else kind, handle._when - self.origin, number, where)
+        self.emit(record + wire.text(name[:80]) if it is None or kind == CALLBACK else record)
+
+    def end_timer(self, serial: int, fired: bool) -> None:
+        self.timeouts.discard(serial)
+        self.emit(pack_pair(wire.TIMER_ENDED, serial, fired))
+
+    def cancelled(self, handle: Any) -> None:
+        if (timer := self.timers.pop(id(handle), None)) is not None:
+            self.end_timer(timer, fired=False)
+        if type(entry := self.queued.pop(id(handle), None)) is tuple:
+            self.emit(pack_number(wire.CALLED, entry[0]))
+
+    def begin_step(self, task: Any, waker: Any) -> None:
+        global budget
+        it = task._loopdbg
+        if (budget := budget - 1) < 0:
+            wire.send(bytes([wire.SPENT]))
+            wire.receive()
+            os._exit(0)
+        if Watch.delay is not None:
+            Watch.delay(self, it)
+        self.task, self.cause, it.gives_way = task, it.number, False
+        self.emit(_pack_step(wire.STEP, it.number, (clock.monotonic() if clock.flowing else clock.now) - self.origin))
+        if waker is not None or (waker is not False and task._must_cancel):
+            self._note_throw(task, waker)
+
+    def _note_throw(self, task: Any, waker: Any) -> None:
+        if waker is False:
+            return
+        error = getattr(waker, "_exception", None)
+        if task._must_cancel or getattr(waker, "_state", "") == "CANCELLED":
+            self.emit(pack_number(wire.THROWN, NOBODY) + wire.text("CancelledError()"))
+        elif error is not None:
+            self.send(pack_number(wire.THROWN, self._source(error, waker)) + wire.text(result(error)))
+
+    def _source(self, error: BaseException, *likely: Any) -> int:
+        """The finished task that this exception is from."""
+        for task in (*likely, *list(self.failed.keyrefs())[:-9:-1]):
+            task = task() if type(task) is weakref.ref else task
+            if task is not self.task and (it := known(task)) and it.watch is self and task._exception is error:
+                return it.number
+        return NOBODY
+
+    def end_step(self, task: Any, coro: Any, frame: FrameType | None) -> None:
+        """`frame` is the task's outermost, which still knows its line after it has returned."""
+        if task._state != "PENDING":
+            self._finish(task, frame)
+        else:
+            stack, gives_way = frames.stack(coro), task._loopdbg.gives_way
+            if not gives_way:
+                Watch.on_park(self, task, stack)
+            record = _pack_parked(wire.PARKED, gives_way, frames.innermost(stack))
+            if wire.detailed:
+                self.send(frames.detail(stack) + record)
+            else:
+                self.emit(record)
+        if self.failed and len(self.failed) < 8:
+            self.note_received()
+
+    def _finish(self, task: Any, frame: FrameType | None) -> None:
+        error, where = task._exception, frames.place(frame) if frame else 0
+        if task._state == "CANCELLED":
+            Watch.on_death(self, [frame] if frame else [])
+            outcome = b"\1" + wire.u64(where) + wire.text("CancelledError") + wire.text("CancelledError()") + wire.u32(NOBODY)
+        elif error is None:
+            outcome = b"\0" + wire.text(result(task._result))
+        else:
+            Watch.on_death(self, frames.traceback(error))
+            outcome = b"\1" + frames.raised(error) + wire.u32(self._source(error))
+            self.failed[task] = False
+        self.send((wire.output() if wire.detailed else b"") + bytes([wire.ENDED]) + wire.u64(where) + outcome)
+        if task._state == "CANCELLED":
+            self.emit(pack_number(wire.RECEIVED, task._loopdbg.number))
+
+    def note_received(self, *tasks: Any) -> None:
+        for task in tasks or list(self.failed):
+            if not task._log_traceback and not self.failed.get(task, False):
+                self.failed[task] = True
+                self.send(pack_number(wire.RECEIVED, task._loopdbg.number))
+
+
+# The type of the callback with which a task that yields nothing queues its next step.
+STEP: type | None = None
+
+
+def learn_step_type() -> None:
+    """Starts a task on a stand-in for a loop, which only notes what is queued."""
+
+    class Probe:
+        def get_debug(self) -> bool:
+            return False
+
+        def call_soon(self, callback: Any, context: object) -> None:
+            global STEP
+            STEP = type(callback)
+
+    async def nothing() -> None: ...
+
+    coro, probe = nothing(), Probe()
+    task: Any = asyncio.Task(coro, loop=probe, name="probe")  # type: ignore[arg-type]
+    task._log_destroy_pending = False
+    coro.close()
+    # These are the private parts that the driver reads.
+    _ = task._state, task._must_cancel, task._fut_waiter, task._exception, task._result, task._log_traceback

@@ -38,6 +38,17 @@ pub(super) fn first_difference(
         let fault = match conduct.log.get(step as usize - 1) {
             Some(actual) if *actual == expected => continue,
             Some(actual) if actual.0 == expected.0 => judge.wrong_value(moment, &expected, actual),
+            // The task that was due has been dropped, and the other is not to blame.
+            Some(actual)
+                if conduct.log[step as usize..].iter().all(|later| later.0 != expected.0) =>
+            {
+                let (why, rule) = judge.why_next(moment, expected.0);
+                (
+                    format!("resumed task {}, and never task {} again", actual.0, expected.0),
+                    why,
+                    rule,
+                )
+            }
             Some(actual) => judge.wrong_task(moment, expected.0, actual.0)?,
             None => judge.ended_early(moment, expected.0, &conduct.ending),
         };

@@ -81,7 +81,7 @@ pub fn printed_commands<'a>(report: &'a str, binary: &str) -> Vec<&'a str> {
 /// Waits for a condition that another process brings about.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool, describe: impl Fn() -> String) {
-    for _ in 0..3000 {
+    for _ in 0..1500 {
         if holds() {
             return;
         }

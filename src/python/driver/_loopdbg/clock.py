@@ -99,7 +99,12 @@ def start() -> None:
 
 def sleep(seconds: float, /) -> None:
     global now
-    if not flowing and get_ident() == wire.owner and type(seconds) in (int, float) and 0 <= seconds < 1e9:
+    if (
+        not flowing
+        and get_ident() == wire.owner
+        and type(seconds) in (int, float)
+        and 0 <= seconds < 1e9
+    ):
         if may_skip():
             now += seconds
             return
@@ -119,7 +124,11 @@ def patch_time() -> None:
         setattr(time, name + "_ns", _Unbound(lambda read=read: round(read() * 1e9)))
     for name in ("localtime", "gmtime", "ctime"):
         convert = getattr(time, name)
-        setattr(time, name, _Unbound(lambda at=None, convert=convert: convert(wall() if at is None else at)))
+        setattr(
+            time,
+            name,
+            _Unbound(lambda at=None, convert=convert: convert(wall() if at is None else at)),
+        )
     formatted = time.strftime
     vars(time)["strftime"] = _Unbound(lambda form, at=None: formatted(form, at or time.localtime()))
     vars(time)["sleep"] = _Unbound(sleep)
@@ -139,4 +148,6 @@ def patch_datetime(module: Any) -> None:
         now=classmethod(lambda cls, tz=None: cls.fromtimestamp(wall(), tz)),
         utcnow=classmethod(utcnow),
     )
-    gc.get_referents(vars(module.date))[0]["today"] = classmethod(lambda cls: cls.fromtimestamp(wall()))
+    gc.get_referents(vars(module.date))[0]["today"] = classmethod(
+        lambda cls: cls.fromtimestamp(wall())
+    )

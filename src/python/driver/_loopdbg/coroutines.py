@@ -100,13 +100,17 @@ class _Run:
     def finish(self, task: int, value: Any, raised: bool, outcome: bytes) -> None:
         self.outcomes[task] = (value, raised)
         ends_run = raised and isinstance(value, (KeyboardInterrupt, SystemExit))
-        wire.send((wire.output() if wire.detailed else b"") + bytes([wire.FINISHED, ends_run]) + outcome)
+        wire.send(
+            (wire.output() if wire.detailed else b"") + bytes([wire.FINISHED, ends_run]) + outcome
+        )
 
     def read(self, request: Any, now: int) -> tuple[int, int, bytes]:
         is_pair = isinstance(request, tuple) and len(request) == 2 and isinstance(request[0], str)
         verb, argument = request if is_pair else ("", None)
         if verb == "sleep":
-            ticks = argument if type(argument) is int and argument >= 0 else _whole(argument, "Sleep")
+            ticks = (
+                argument if type(argument) is int and argument >= 0 else _whole(argument, "Sleep")
+            )
             if now + ticks > LAST_TICK:
                 raise OverflowError(f"Sleep({show(ticks)}) ends past the last tick, {LAST_TICK}")
             return SLEEP, ticks, b""

@@ -88,7 +88,12 @@ def stack(awaited: Any) -> list[FrameType]:
     return frames
 
 
-_WRAPPERS = {"async_generator_asend", "async_generator_athrow", "coroutine_wrapper", "anext_awaitable"}
+_WRAPPERS = {
+    "async_generator_asend",
+    "async_generator_athrow",
+    "coroutine_wrapper",
+    "anext_awaitable",
+}
 
 
 def innermost(frames: list[FrameType]) -> int:

@@ -78,7 +78,10 @@ def run_forever(loop: Any) -> None:
         _run_forever(loop)
         return
     watch.enter()
-    is_stock = type(loop).time is asyncio.BaseEventLoop.time and type(selector).__module__ == selectors.__name__
+    is_stock = (
+        type(loop).time is asyncio.BaseEventLoop.time
+        and type(selector).__module__ == selectors.__name__
+    )
     if is_stock:
         vars(selector)["select"] = _Idler(loop, watch).select
     try:
@@ -133,17 +136,30 @@ def _flush() -> None:
 
 def _may_skip_sleep() -> bool:
     loop = waits.running()
-    return type(getattr(loop, "_ready", None)) is Watch and hasattr(loop, "_selector") and not outside.actor(loop)
+    return (
+        type(getattr(loop, "_ready", None)) is Watch
+        and hasattr(loop, "_selector")
+        and not outside.actor(loop)
+    )
 
 
 class Task(_Task):  # type: ignore[misc]
     def __init__(self, coro: Any, *, loop: Any = None, **options: Any) -> None:
         home = loop or waits.running()
         watch = getattr(home, "_ready", None)
-        if isinstance(home, asyncio.AbstractEventLoop) and not isinstance(home, asyncio.BaseEventLoop):
+        if isinstance(home, asyncio.AbstractEventLoop) and not isinstance(
+            home, asyncio.BaseEventLoop
+        ):
             name = f"{type(home).__module__}.{class_name(type(home))}"
-            refuse(f"the program runs on {name}, which loopdbg cannot observe; use asyncio's own loop")
-        if not (options.get("eager_start") and type(watch) is Watch and home.is_running() and asyncio.iscoroutine(coro)):
+            refuse(
+                f"the program runs on {name}, which loopdbg cannot observe; use asyncio's own loop"
+            )
+        if not (
+            options.get("eager_start")
+            and type(watch) is Watch
+            and home.is_running()
+            and asyncio.iscoroutine(coro)
+        ):
             super().__init__(coro, loop=loop, **options)
             return
         outer, frame = (watch.task, watch.cause), getattr(coro, "cr_frame", None)
@@ -203,7 +219,9 @@ class _Idler:
             self.watch.flush_aside()
             return self.poll(timeout)
         if clock.blocked != self.blocked:
-            self.watch.emit(pack_number(wire.BLOCKED, min(round((clock.blocked - self.blocked) * 1e3), NOBODY)))
+            self.watch.emit(
+                pack_number(wire.BLOCKED, min(round((clock.blocked - self.blocked) * 1e3), NOBODY))
+            )
             self.blocked = clock.blocked
         has_sockets = len(self.loop._selector.get_map()) > 1
         if timeout == 0:
@@ -243,7 +261,11 @@ class _Idler:
     def last_hope(self) -> str:
         if actor := outside.actor(self.loop):
             return actor
-        return "a listening socket" if outside.listens(self.loop) else "a signal handler" * outside.handles_signals()
+        return (
+            "a listening socket"
+            if outside.listens(self.loop)
+            else "a signal handler" * outside.handles_signals()
+        )
 
     def pause(self, seconds: float) -> Any:
         events = self.poll(seconds)
@@ -274,7 +296,10 @@ class _Lateness:
     """
 
     def __init__(self, plan: str) -> None:
-        self.listed = {int(key): int(late) for key, _, late in (it.partition("=") for it in plan.split(",")[1:] if it)}
+        self.listed = {
+            int(key): int(late)
+            for key, _, late in (it.partition("=") for it in plan.split(",")[1:] if it)
+        }
         self.state, self.most = map(int, plan.split(":")) if ":" in plan else (0, 0)
 
     def __call__(self, watch: Watch, task: Known) -> None:

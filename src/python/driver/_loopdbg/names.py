@@ -12,7 +12,9 @@ from .values import class_name, fields, show
 DEPTH = 3
 BUDGET = 600
 WIDTH = 50
-_BARREN = {id(kind) for kind in (int, float, str, bytes, bool, type(None), FunctionType, ModuleType)}
+_BARREN = {
+    id(kind) for kind in (int, float, str, bytes, bool, type(None), FunctionType, ModuleType)
+}
 
 
 def reachable(stack: list[FrameType], is_leaf: Any) -> Iterator[tuple[str, Any]]:

@@ -15,7 +15,14 @@ from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from . import clock, frames
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
+_SIGNALS = (
+    signal.SIGINT,
+    signal.SIGTERM,
+    signal.SIGHUP,
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGALRM,
+)
 _getsignal = sys.modules["_signal"].getsignal
 
 # Whether a connection to another process pins the clock to real time.
@@ -39,7 +46,11 @@ def after(owner: Any, name: str, then: Callable[..., None]) -> None:
         then(result, *args, **keywords)
         return result
 
-    wrapper.__name__, wrapper.__qualname__, wrapper.__doc__ = name, original.__qualname__, original.__doc__
+    wrapper.__name__, wrapper.__qualname__, wrapper.__doc__ = (
+        name,
+        original.__qualname__,
+        original.__doc__,
+    )
     setattr(owner, name, wrapper)
 
 
@@ -55,8 +66,14 @@ def install() -> None:
     patched: Any = threading.Thread
     patched.start = start_thread
     after(ThreadPoolExecutor, "submit", _submitted)
-    after(socket, "socketpair", lambda pair, *_, **__: _inner.update({end.fileno(): end for end in pair}))
-    after(socket.socket, "listen", lambda _, sock, *__: _listeners.update({sock: sock.getsockname()}))
+    after(
+        socket,
+        "socketpair",
+        lambda pair, *_, **__: _inner.update({end.fileno(): end for end in pair}),
+    )
+    after(
+        socket.socket, "listen", lambda _, sock, *__: _listeners.update({sock: sock.getsockname()})
+    )
     after(socket.socket, "accept", _accepted)
     for name in ("connect", "connect_ex"):
         setattr(socket.socket, name, _dialling(getattr(socket.socket, name)))
@@ -71,7 +88,14 @@ def _submitted(job: Any, /, *_: object, **__: object) -> None:
 
 def _dialling(connect: Any) -> Any:
     def dial(sock: socket.socket, address: Any) -> Any:
-        listener = next((own for own, bound in list(_listeners.items()) if _reaches(address, bound) and own.fileno() >= 0), None)
+        listener = next(
+            (
+                own
+                for own, bound in list(_listeners.items())
+                if _reaches(address, bound) and own.fileno() >= 0
+            ),
+            None,
+        )
         if listener is None:
             _connected_outside()
             return connect(sock, address)
@@ -88,7 +112,9 @@ def _dialling(connect: Any) -> Any:
 def _reaches(address: Any, bound: Any) -> bool:
     if not (isinstance(address, tuple) and isinstance(bound, tuple)):
         return bool(address == bound)
-    return bool(address[1] == bound[1] and address[0] in (bound[0], "127.0.0.1", "::1", "localhost"))
+    return bool(
+        address[1] == bound[1] and address[0] in (bound[0], "127.0.0.1", "::1", "localhost")
+    )
 
 
 def _accepted(accepted: tuple[socket.socket, Any], _listener: socket.socket) -> None:
@@ -109,16 +135,17 @@ def actor(loop: Any) -> str:
     """Names something that could act without the loop, if there is any."""
     if _jobs:
         return "a job in a thread pool"
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return "a child process"
+    except ChildProcessError:
+        pass
     if has_threads():
         ours = _thread.get_ident()
         for thread, frame in sys._current_frames().items():
             if thread != ours and not _is_parked(frame):
                 return "a thread"
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return "an alarm" if signal.getitimer(signal.ITIMER_REAL)[0] else _descriptor(loop)
-    return "a child process"
+    return "an alarm" if signal.getitimer(signal.ITIMER_REAL)[0] else _descriptor(loop)
 
 
 def has_threads() -> bool:
@@ -128,7 +155,9 @@ def has_threads() -> bool:
 
 def has_waiting_threads() -> bool:
     """Whether a thread that looks parked may have been woken just now."""
-    return has_threads() and any(frame.f_code.co_name == "wait" for frame in sys._current_frames().values())
+    return has_threads() and any(
+        frame.f_code.co_name == "wait" for frame in sys._current_frames().values()
+    )
 
 
 def _is_parked(frame: FrameType) -> bool:
@@ -143,7 +172,11 @@ def _is_parked(frame: FrameType) -> bool:
 def _is_pokes(frame: FrameType | None) -> bool:
     while frame is not None and frame.f_back is not None:
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_name == "_answer_pokes" and frame.f_code.co_filename.startswith(frames.DRIVER)
+    return (
+        frame is not None
+        and frame.f_code.co_name == "_answer_pokes"
+        and frame.f_code.co_filename.startswith(frames.DRIVER)
+    )
 
 
 def _descriptor(loop: Any) -> str:
@@ -168,12 +201,16 @@ def _is_socket(descriptor: int) -> bool:
 
 
 def listens(loop: Any) -> bool:
-    return any(sock.fileno() in loop._selector.get_map() for sock in _listeners if sock.fileno() >= 0)
+    return any(
+        sock.fileno() in loop._selector.get_map() for sock in _listeners if sock.fileno() >= 0
+    )
 
 
 def handles_signals() -> bool:
     for handler in map(_getsignal, _SIGNALS):
-        is_runners = isinstance(handler, partial) and getattr(handler.func, "__name__", "") == "_on_sigint"
+        is_runners = (
+            isinstance(handler, partial) and getattr(handler.func, "__name__", "") == "_on_sigint"
+        )
         if callable(handler) and handler is not signal.default_int_handler and not is_runners:
             return True
     return False

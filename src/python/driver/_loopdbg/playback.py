@@ -63,7 +63,9 @@ class _Playback:
     def load(self, code: Any) -> Any:
         """Each program gets a fresh module, so that a loop may keep its state in globals."""
         names = vars(self.module)
-        names.update({name: vars(loopdbg)[name] for name in ("Sleep", "Spawn", "Join", "plain", "outcome")})
+        names.update(
+            {name: vars(loopdbg)[name] for name in ("Sleep", "Spawn", "Join", "plain", "outcome")}
+        )
         names["__file__"] = self.path
         sys.modules[self.module.__name__] = self.module
         try:
@@ -76,14 +78,20 @@ class _Playback:
         return names["run_all"]
 
     def line(self, error: BaseException) -> int | None:
-        places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        places = [
+            (frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+        ]
         return next((line for path, line in reversed(places) if path == self.path), None)
 
     def look(self, _signal: int, _frame: FrameType | None) -> None:
         resumes, wall, cpu = self.progress
         if len(self.log) != resumes:
             self.progress = (len(self.log), monotonic(), process_time())
-        elif monotonic() - wall > self.playbook["wall"] or process_time() - cpu > self.playbook["cpu"]:
+        elif (
+            monotonic() - wall > self.playbook["wall"]
+            or process_time() - cpu > self.playbook["cpu"]
+        ):
             self.progress = (resumes, monotonic(), process_time())
             raise _Hung
 
@@ -110,6 +118,10 @@ class _Playback:
 
     def returned(self, value: Any) -> dict[str, Any]:
         ending: dict[str, Any] = {"kind": "returned", "text": show(value)}
-        if isinstance(value, (tuple, list)) and len(value) == 2 and isinstance(value[0], (tuple, list)):
+        if (
+            isinstance(value, (tuple, list))
+            and len(value) == 2
+            and isinstance(value[0], (tuple, list))
+        ):
             ending.update(results=[self.token(item) for item in value[0]], end=show(value[1]))
         return ending

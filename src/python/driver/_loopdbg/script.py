@@ -27,7 +27,9 @@ def main() -> None:
     import loopdbg  # noqa: F401 - it must be found before our folder leaves the path.
 
     mode = options["mode"]
-    sys.path[0] = os.getcwd() if mode == "module" else os.path.dirname(os.path.realpath(sys.argv[0]))
+    sys.path[0] = (
+        os.getcwd() if mode == "module" else os.path.dirname(os.path.realpath(sys.argv[0]))
+    )
     if mode == "check":
         from .playback import serve
 
@@ -74,7 +76,9 @@ def _run(mode: str) -> None:
             _run_module(sys.argv[0])
         else:
             path = frames.main = os.path.abspath(sys.argv[0])
-            vars(module).update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
+            vars(module).update(
+                __file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path)
+            )
             exec(compiled(path), vars(module))
     except SystemExit:
         raise
@@ -125,7 +129,11 @@ def _answer_pokes(pokes: int) -> None:
             clock.real_sleep(0.02)
             spins = process_time() - before > 0.004
             where = frames.caller(sys._current_frames().get(wire.owner))
-            wire.send((wire.output() if wire.detailed else b"") + bytes([wire.BUSY, spins]) + wire.u64(where))
+            wire.send(
+                (wire.output() if wire.detailed else b"")
+                + bytes([wire.BUSY, spins])
+                + wire.u64(where)
+            )
 
 
 class _AfterImport:

@@ -49,7 +49,10 @@ def show(value: Any, depth: int = 2, items: int = ITEMS, width: int = WIDTH) -> 
         return repr(value) if len(value) <= width else repr(value[:width]) + "…"
     try:
         shown = repr(value) if id(kind) in _PLAIN else _compound(value, kind, depth, items, width)
-    except (RuntimeError, ValueError):  # Another thread changed it, or a range is too long to print.
+    except (
+        RuntimeError,
+        ValueError,
+    ):  # Another thread changed it, or a range is too long to print.
         return f"<{class_name(kind)}>"
     return shown if len(shown) <= width else shown[:width] + "…"
 

@@ -18,7 +18,18 @@ LOCK, SEMAPHORE, EVENT, CONDITION, QUEUE, BARRIER, FUTURE, THREAD, SOCKET, PROCE
 # What a task does with a resource, or waits to do.
 WAIT, GET, PUT, JOIN, DONE, SET, CLEAR, NOTIFY, ARRIVE, MAKE, KNOW, TAKE, RELEASE, FILL = range(14)
 
-_NOUNS = ("a Lock", "a Semaphore", "an Event", "a Condition", "a Queue", "a Barrier", "a future", "a thread", "a socket", "a child process")
+_NOUNS = (
+    "a Lock",
+    "a Semaphore",
+    "an Event",
+    "a Condition",
+    "a Queue",
+    "a Barrier",
+    "a future",
+    "a thread",
+    "a socket",
+    "a child process",
+)
 _Future = asyncio.Future
 _KINDS: list[tuple[type, int]] = [
     (asyncio.Lock, LOCK),
@@ -49,7 +60,9 @@ def _kind(value: object) -> int | None:
 
 
 def _is_leaf(value: object) -> bool:
-    return issubclass(type(value), (_Future, asyncio.AbstractEventLoop, asyncio.StreamReader, asyncio.Queue))
+    return issubclass(
+        type(value), (_Future, asyncio.AbstractEventLoop, asyncio.StreamReader, asyncio.Queue)
+    )
 
 
 def _resource(watch: Watch, thing: Any, kind: int) -> list[Any]:
@@ -63,11 +76,16 @@ def _resource(watch: Watch, thing: Any, kind: int) -> list[Any]:
         if made := getattr(thing, "_loopdbg_made", None):
             maker, where = made
             is_ours = maker is not None and maker.watch is watch
-            watch.emit(_pack_used(wire.USED, entry[0], MAKE, maker.number if is_ours else NOBODY, where) + wire.text(""))
+            watch.emit(
+                _pack_used(wire.USED, entry[0], MAKE, maker.number if is_ours else NOBODY, where)
+                + wire.text("")
+            )
     return entry
 
 
-def _wait_for(watch: Watch, thing: Any, kind: int, op: int, stack: list[FrameType], name: str | None = None) -> None:
+def _wait_for(
+    watch: Watch, thing: Any, kind: int, op: int, stack: list[FrameType], name: str | None = None
+) -> None:
     entry = _resource(watch, thing, kind)
     if not entry[1]:
         entry[1] = True
@@ -99,10 +117,16 @@ def on_park(watch: Watch, task: Any, stack: list[FrameType]) -> None:
             inner.append((frame.f_code.co_name, frames.variables(frame)))
         elif not frame.f_code.co_filename.startswith(frames.DRIVER):
             break
-    owners = [(function, held["self"], kind) for function, held in inner if (kind := _kind(held.get("self"))) is not None]
+    owners = [
+        (function, held["self"], kind)
+        for function, held in inner
+        if (kind := _kind(held.get("self"))) is not None
+    ]
     if owners:
         # A queue or a barrier is built of other primitives, which are not the program's.
-        function, owner, kind = next((it for it in reversed(owners) if it[2] in (QUEUE, BARRIER)), owners[0])
+        function, owner, kind = next(
+            (it for it in reversed(owners) if it[2] in (QUEUE, BARRIER)), owners[0]
+        )
         op = _QUEUE_OPS.get(function, WAIT) if kind == QUEUE else WAIT
         if kind == PROCESS and function == "wait" and (owner.stdout or owner.stderr):
             op = FILL
@@ -138,8 +162,17 @@ def _wait_for_futures(watch: Watch, futures: list[Any], stack: list[FrameType]) 
         elif isinstance(future, _Future):
             # Most waits inside libraries are bare futures, which only the awaiting frame explains.
             is_librarys = stack and not frames.place(stack[-1])
-            _wait_for(watch, future, FUTURE, WAIT, stack, f"a future in {stack[-1].f_code.co_name}()" if is_librarys else None)
-    watch.send(b"".join([pack_number(wire.WAITS_FOR_TASK, number) for number in sorted(set(tasks))]))
+            _wait_for(
+                watch,
+                future,
+                FUTURE,
+                WAIT,
+                stack,
+                f"a future in {stack[-1].f_code.co_name}()" if is_librarys else None,
+            )
+    watch.send(
+        b"".join([pack_number(wire.WAITS_FOR_TASK, number) for number in sorted(set(tasks))])
+    )
 
 
 def on_death(watch: Watch, stack: list[FrameType]) -> None:
@@ -152,10 +185,14 @@ def on_death(watch: Watch, stack: list[FrameType]) -> None:
             _use(watch, value, kind, KNOW, 0)
 
 
-def _use(watch: Watch, thing: Any, kind: int, op: int, where: int, text: str = "", task: Any = None) -> None:
+def _use(
+    watch: Watch, thing: Any, kind: int, op: int, where: int, text: str = "", task: Any = None
+) -> None:
     it = known(task or watch.task)
     number = _resource(watch, thing, kind)[0]
-    watch.send(_pack_used(wire.USED, number, op, it.number if it else NOBODY, where) + wire.text(text))
+    watch.send(
+        _pack_used(wire.USED, number, op, it.number if it else NOBODY, where) + wire.text(text)
+    )
 
 
 def _watch() -> Watch | None:
@@ -168,7 +205,14 @@ def _note(base: type, method: str, kind: int, op: int, describe: Any = None) -> 
         caller = frames.here(2)
         is_plumbing = kind == EVENT and caller.f_code.co_filename.startswith(_ASYNCIO)
         if not is_plumbing and (watch := _watch()) is not None:
-            _use(watch, thing, kind, op, frames.caller(caller), describe(value, thing) if describe else "")
+            _use(
+                watch,
+                thing,
+                kind,
+                op,
+                frames.caller(caller),
+                describe(value, thing) if describe else "",
+            )
 
     after(base, method, then)
 
@@ -182,7 +226,10 @@ def _note_acquire(base: Any, kind: int) -> None:
         if (watch := _watch()) is not None and (task := watch.task) is not None:
             where = frames.caller(frames.here())
             # `wait_for(lock.acquire())` may take it in a task of its own, on its parent's behalf.
-            if getattr(task.get_coro(), "cr_code", None) is acquire.__code__ and task._loopdbg.parent:
+            if (
+                getattr(task.get_coro(), "cr_code", None) is acquire.__code__
+                and task._loopdbg.parent
+            ):
                 task = task._loopdbg.parent() or task
                 where = frames.innermost(frames.stack(task.get_coro()))
             _use(watch, self, kind, TAKE, where, task=task)
@@ -231,8 +278,14 @@ def install() -> None:
         _note(barrier, "_block", BARRIER, ARRIVE, lambda _, it: str(it.parties))
     loop: Any = asyncio.BaseEventLoop
     create_future = loop.create_future
-    loop.create_future = functools.wraps(create_future)(lambda self: _note_made(create_future(self), frames.here(1)))
-    after(loop, "run_in_executor", lambda future, _, __, job, /, *___: setattr(future, "_loopdbg_job", _job(job)))
+    loop.create_future = functools.wraps(create_future)(
+        lambda self: _note_made(create_future(self), frames.here(1))
+    )
+    after(
+        loop,
+        "run_in_executor",
+        lambda future, _, __, job, /, *___: setattr(future, "_loopdbg_job", _job(job)),
+    )
 
     def shields(outer: Any, /, *_: object, **__: object) -> None:
         for callback, _context in (outer._callbacks or []) if type(outer) is _Future else []:
@@ -247,5 +300,9 @@ def install() -> None:
 
 def _job(job: Any) -> str:
     # `to_thread` passes `partial(context.run, function)`.
-    job = job.args[0] if type(job) is functools.partial and job.args and callable(job.args[0]) else job
+    job = (
+        job.args[0]
+        if type(job) is functools.partial and job.args and callable(job.args[0])
+        else job
+    )
     return show(job).strip("<>").split(" ")[-1] + "()"

@@ -132,12 +132,21 @@ class Watch(deque[Any]):
         stack = frames.stack(coro)
         is_given = self.thread is None and any(map(frames.place, stack))
         spawned_at = frames.caller(frames.here())
-        self.send(bytes([wire.TASK, is_given]) + wire.u64(spawned_at) + wire.u64(frames.innermost(stack)) + wire.text(name))
+        self.send(
+            bytes([wire.TASK, is_given])
+            + wire.u64(spawned_at)
+            + wire.u64(frames.innermost(stack))
+            + wire.text(name)
+        )
         return new
 
     def append(self, handle: Any, /) -> None:
         task = self.task
-        if task is not None and type(handle._callback) is STEP and handle._callback.__self__ is task:
+        if (
+            task is not None
+            and type(handle._callback) is STEP
+            and handle._callback.__self__ is task
+        ):
             task._loopdbg.gives_way = True
             self.queued[id(handle)] = task
         elif isinstance(handle, asyncio.Handle) and self.thread in (None, get_ident()):
@@ -154,7 +163,10 @@ class Watch(deque[Any]):
         if task is None:
             self.callbacks += 1
             self.queued[id(handle)] = (self.callbacks & NOBODY, cause)
-            self.emit(pack_number(wire.QUEUED, self.callbacks & NOBODY) + wire.text(_name(handle._callback)[:80]))
+            self.emit(
+                pack_number(wire.QUEUED, self.callbacks & NOBODY)
+                + wire.text(_name(handle._callback)[:80])
+            )
             return
         self.queued[id(handle)] = task
         if (it := known(task)) is None:
@@ -170,8 +182,17 @@ class Watch(deque[Any]):
         if name == "_set_result_unless_cancelled":
             kind = SLEEP
         elif name in _TIMEOUTS:
-            kind, bound = TIMEOUT, callback.__self__ if type(callback) in (MethodType, BuiltinFunctionType) else None
-            owner = bound if name == "cancel" else bound._task if class_name(type(bound)) == "Timeout" else owner
+            kind, bound = (
+                TIMEOUT,
+                callback.__self__ if type(callback) in (MethodType, BuiltinFunctionType) else None,
+            )
+            owner = (
+                bound
+                if name == "cancel"
+                else bound._task
+                if class_name(type(bound)) == "Timeout"
+                else owner
+            )
         it = known(owner) if asyncio.isfuture(owner) else None
         self.callbacks += 1
         serial = self.timers[id(handle)] = self.callbacks & NOBODY
@@ -179,7 +200,14 @@ class Watch(deque[Any]):
             self.timeouts.add(serial)
         where = frames.caller(frames.here()) if kind == TIMEOUT else 0
         number = NOBODY if it is None else it.number
-        record = _pack_timer(wire.TIMER, serial, CALLBACK if it is None else kind, handle._when - self.origin, number, where)
+        record = _pack_timer(
+            wire.TIMER,
+            serial,
+            CALLBACK if it is None else kind,
+            handle._when - self.origin,
+            number,
+            where,
+        )
         self.emit(record + wire.text(name[:80]) if it is None or kind == CALLBACK else record)
 
     def end_timer(self, serial: int, fired: bool) -> None:
@@ -202,7 +230,13 @@ class Watch(deque[Any]):
         if Watch.delay is not None:
             Watch.delay(self, it)
         self.task, self.cause, it.gives_way = task, it.number, False
-        self.emit(_pack_step(wire.STEP, it.number, (clock.monotonic() if clock.flowing else clock.now) - self.origin))
+        self.emit(
+            _pack_step(
+                wire.STEP,
+                it.number,
+                (clock.monotonic() if clock.flowing else clock.now) - self.origin,
+            )
+        )
         if waker is not None or (waker is not False and task._must_cancel):
             self._note_throw(task, waker)
 
@@ -213,13 +247,20 @@ class Watch(deque[Any]):
         if task._must_cancel or getattr(waker, "_state", "") == "CANCELLED":
             self.emit(pack_number(wire.THROWN, NOBODY) + wire.text("CancelledError()"))
         elif error is not None:
-            self.send(pack_number(wire.THROWN, self._source(error, waker)) + wire.text(result(error)))
+            self.send(
+                pack_number(wire.THROWN, self._source(error, waker)) + wire.text(result(error))
+            )
 
     def _source(self, error: BaseException, *likely: Any) -> int:
         """The finished task that this exception is from."""
         for task in (*likely, *list(self.failed.keyrefs())[:-9:-1]):
             task = task() if type(task) is weakref.ref else task
-            if task is not self.task and (it := known(task)) and it.watch is self and task._exception is error:
+            if (
+                task is not self.task
+                and (it := known(task))
+                and it.watch is self
+                and task._exception is error
+            ):
                 return it.number
         return NOBODY
 
@@ -243,14 +284,25 @@ class Watch(deque[Any]):
         error, where = task._exception, frames.place(frame) if frame else 0
         if task._state == "CANCELLED":
             Watch.on_death(self, [frame] if frame else [])
-            outcome = b"\1" + wire.u64(where) + wire.text("CancelledError") + wire.text("CancelledError()") + wire.u32(NOBODY)
+            outcome = (
+                b"\1"
+                + wire.u64(where)
+                + wire.text("CancelledError")
+                + wire.text("CancelledError()")
+                + wire.u32(NOBODY)
+            )
         elif error is None:
             outcome = b"\0" + wire.text(result(task._result))
         else:
             Watch.on_death(self, frames.traceback(error))
             outcome = b"\1" + frames.raised(error) + wire.u32(self._source(error))
             self.failed[task] = False
-        self.send((wire.output() if wire.detailed else b"") + bytes([wire.ENDED]) + wire.u64(where) + outcome)
+        self.send(
+            (wire.output() if wire.detailed else b"")
+            + bytes([wire.ENDED])
+            + wire.u64(where)
+            + outcome
+        )
         if task._state == "CANCELLED":
             self.emit(pack_number(wire.RECEIVED, task._loopdbg.number))
 
@@ -283,4 +335,11 @@ def learn_step_type() -> None:
     task._log_destroy_pending = False
     coro.close()
     # These are the private parts that the driver reads.
-    _ = task._state, task._must_cancel, task._fut_waiter, task._exception, task._result, task._log_traceback
+    _ = (
+        task._state,
+        task._must_cancel,
+        task._fut_waiter,
+        task._exception,
+        task._result,
+        task._log_traceback,
+    )

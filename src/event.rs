@@ -1,5 +1,7 @@
 //! What happened in a run. Everything that explains or shows a run reads only these events.
 //!
+//! Recordings hold these types as they are laid out here. See `recording::VERSION` before a change.
+//!
 //! Events between a [`Event::Step`] and its [`Event::StepEnded`] belong to that step. Events
 //! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
 
@@ -440,6 +442,8 @@ pub(crate) enum Ending {
     Unable(String),
     /// Another loop did otherwise.
     Diverged,
+    /// A script called `os._exit(0)`.
+    Quit,
     Deadlock,
     Stopped(Stop),
 }
@@ -455,6 +459,8 @@ pub(crate) enum Stop {
     NoWake,
     /// Nobody reads the program's output any more.
     PipeClosed,
+    /// The recording ends here.
+    CutShort,
 }
 
 /// The one word for how a run ended.
@@ -473,9 +479,13 @@ impl Ending {
         Self::Broken("Its events are out of order from here on.".into())
     }
 
+    pub fn is_fault(&self) -> bool {
+        self.verdict() != Verdict::Finished
+    }
+
     pub fn verdict(&self) -> Verdict {
         match self {
-            Self::Finished => Verdict::Finished,
+            Self::Finished | Self::Quit => Verdict::Finished,
             Self::Failed(_) | Self::Broken(_) | Self::Raised(_) | Self::Unable(_) => {
                 Verdict::Failed
             }

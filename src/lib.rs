@@ -56,6 +56,8 @@ mod prepare;
 #[cfg(feature = "cli")]
 mod python;
 #[cfg(feature = "cli")]
+mod recording;
+#[cfg(feature = "cli")]
 mod tui;
 
 #[cfg(feature = "cli")]

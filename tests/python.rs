@@ -135,6 +135,7 @@ fn loops_can_follow_and_nest_and_steps_count_across_them() {
 fn each_way_to_end_names_its_cause_and_keeps_its_steps() {
     for (end, verdict, code, cause) in [
         ("os._exit(3)", "failed", json!(3), "os._exit(3)"),
+        ("os._exit(0)", "finished", json!(0), "os._exit(0)"),
         ("os.abort()", "failed", json!(null), "SIGABRT"),
         ("sys.exit(4)", "failed", json!(4), "exited with status 4"),
         ("raise KeyboardInterrupt", "failed", json!(130), "KeyboardInterrupt() at app.py:5"),

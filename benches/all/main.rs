@@ -6,13 +6,18 @@ mod workloads;
 mod commands;
 mod loops;
 mod measure;
+mod python;
 mod runtimes;
 mod screen;
 
 fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 3] =
-        [("loop", loops::bench), ("screen", screen::bench), ("commands", commands::bench)];
+    let groups: [(&str, fn()); 4] = [
+        ("loop", loops::bench),
+        ("screen", screen::bench),
+        ("commands", commands::bench),
+        ("python", python::bench),
+    ];
     println!("| work | ours | beside | theirs | ratio | target |\n|---|---|---|---|---|---|");
     for (name, bench) in groups {
         if words.is_empty() || words.iter().any(|word| name.contains(word)) {

@@ -89,10 +89,8 @@ impl Subject {
         let (cpu, wall) = self.patience;
         let playbook = json!({"given": program.given(), "tasks": tasks.collect::<Vec<_>>(), "cpu": cpu.as_secs_f64(), "wall": wall.as_secs_f64()});
 
-        let mut child = self
-            .child
-            .take()
-            .map_or_else(|| Child::start(&self.script, None, Streams::Muted, ""), Ok)?;
+        let mut child =
+            self.child.take().map_or_else(|| Child::start(&self.script, Streams::Muted, ""), Ok)?;
         // The driver interrupts a hang by itself, unless the loop swallows that. A slow loop needs longer.
         let deadline = Instant::now()
             + (wall + Duration::from_millis(500)) * (2 + reference.history.last() as u32 / 1000);

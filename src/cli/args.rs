@@ -17,6 +17,7 @@ Examples:
   loopdbg run countdowns --trace      print every step
   loopdbg hunt swarm -n 6000          find, explain and shrink a failing seed
   loopdbg app.py -- --verbose         debug a Python program, with its arguments
+  loopdbg run app.py --save x.loopdbg keep a run, to open anywhere
   loopdbg check my_loop.py            test your own run_all against the rules";
 
 /// A time-travel debugger for event loops
@@ -48,7 +49,7 @@ pub(super) enum Command {
 /// Which program to run, and how.
 #[derive(Args, Default)]
 pub(super) struct TargetArgs {
-    /// A name from `list`, or a Python file
+    /// A name from `list`, a Python file or a recording
     pub target: Option<String>,
     /// A Python module to run in place of a file
     #[arg(short = 'm', value_name = "MODULE", conflicts_with = "target")]
@@ -123,6 +124,11 @@ pub(super) struct RunArgs {
     /// Add a line for each step
     #[arg(long)]
     pub trace: bool,
+    #[command(flatten)]
+    pub save: SaveArgs,
+    /// Write a Chrome trace, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    pub perfetto: Option<String>,
 }
 
 #[derive(Args)]
@@ -138,9 +144,21 @@ pub(super) struct HuntArgs {
     /// How many seeds run at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), allow_negative_numbers = true)]
     pub jobs: Option<u16>,
+    #[command(flatten)]
+    pub save: SaveArgs,
     /// Print one JSON object and nothing else
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct SaveArgs {
+    /// Write a recording of the run; in a hunt, of the lowest failing one
+    #[arg(long, value_name = "FILE.loopdbg")]
+    pub save: Option<String>,
+    /// Leave locals, results, exceptions' messages and output out of the recording
+    #[arg(long, requires = "save")]
+    pub no_values: bool,
 }
 
 #[derive(Args)]

@@ -6,16 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use color_eyre::eyre::{Result, ensure};
+use color_eyre::eyre::{Result, WrapErr, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
 use super::args::{HuntArgs, SeedArgs};
+use super::files::Files;
 use super::{Context, Status};
+use crate::diagnosis::Summary;
 use crate::event::Verdict;
 use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress, Shrunk, Watch, shrink};
-use crate::platform::{interrupt_flag, mute_program};
-use crate::run::{Kind, Plan, spawn_worker};
+use crate::platform::{Spools, interrupt_flag, mute_program};
+use crate::run::{Feed, Kind, Plan, Run, Streams, spawn_worker};
 use crate::text::{count, grouped};
 
 const JSON_OPENING: &str = "{\"failures\":[";
@@ -43,6 +45,11 @@ struct Smallest {
 impl Context {
     pub(super) fn hunt(&self, args: &HuntArgs) -> Result<Status> {
         let plan = self.plan(&args.target, &SeedArgs::default())?;
+        ensure!(
+            !plan.is_recording(),
+            "`hunt` cannot apply to a recording, which is one run for good"
+        );
+        let files = Files::create(&plan, &args.save, None)?;
         let mut hunt = Hunt { all: args.all, ..Hunt::new(plan.clone(), args.seeds.clone()) };
         hunt.jobs = args.jobs.map_or(hunt.jobs, usize::from);
         let total = args.seeds.end - args.seeds.start;
@@ -94,6 +101,9 @@ impl Context {
         written?;
         bar.set_message("shrinking");
         let smallest = first.as_ref().and_then(|failure| smallest(&plan, failure, &interrupted));
+        if let Some(failure) = &first {
+            save(&plan, failure.seed, files)?;
+        }
         bar.finish_and_clear();
 
         let cut_short = interrupted.load(Relaxed) && tried < total;
@@ -144,6 +154,19 @@ impl Context {
         Ok(ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::term(terminal, 10))
             .with_style(style))
     }
+}
+
+/// Runs the seed once more, to record it.
+fn save(plan: &Plan, seed: u64, mut files: Files) -> Result<()> {
+    let Some(recording) = &mut files.recording else { return Ok(()) };
+    let spools = plan.is_users_rust().then(|| Spools::divert(Streams::Kept.kept())).transpose()?;
+    let run = Run { streams: Streams::Kept, ..plan.run_of(seed) };
+    let timeout = plan.timeout.or(Some(DEFAULT_TIMEOUT));
+    let feed = Feed::start(|| Ok(run), u64::MAX, timeout, spools, Arc::new(|| ()));
+    super::run::read(feed, &AtomicBool::new(false), |events| {
+        recording.write(events).wrap_err("cannot save")
+    })?;
+    files.keep(&Summary::default())
 }
 
 fn write_failure(

@@ -2,6 +2,7 @@
 
 mod args;
 mod check;
+mod files;
 mod hunt;
 mod run;
 mod target;

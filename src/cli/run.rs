@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use color_eyre::eyre::{OptionExt, Result, bail};
+use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
 
 use super::args::RunArgs;
+use super::files::Files;
 use super::{Context, Status, target};
 use crate::diagnosis::Summary;
 use crate::event::{Ending, Event, StepNumber, Stop, Stream, Verdict};
@@ -32,12 +33,18 @@ impl Context {
         let finds_deadlock = args.at == Some(At::Deadlock);
         // Output from a try of the shrinker, or from past the deadlock, must not get out.
         let keeps = args.json || finds_deadlock || (plan.is_users_rust() && plan.shrink);
-        let streams = if keeps { Streams::StdoutKept } else { Streams::Inherited };
-        let spools =
-            (keeps && plan.is_users_rust()).then(|| Spools::divert(streams.kept())).transpose()?;
+        let files = Files::create(&plan, &args.save, args.perfetto.as_deref())?;
+        let streams = match keeps {
+            _ if files.recording.is_some() => Streams::Recorded,
+            true => Streams::StdoutKept,
+            false => Streams::Inherited,
+        };
+        let spools = (streams != Streams::Inherited && plan.is_users_rust())
+            .then(|| Spools::divert(streams.kept()))
+            .transpose()?;
         let mut run = Run { streams, ..target::prepare(&plan)? };
         if let Some(At::Step(step)) = args.at
-            && step <= plan.max_steps
+            && step <= run.limit.0
         {
             run.limit = (step, Stop::At);
         }
@@ -50,7 +57,7 @@ impl Context {
             spools,
             Arc::new(move || reader.unpark()),
         );
-        let mut reader = Reader::new(&self.console, args);
+        let mut reader = Reader::new(&self.console, args, files);
         let found_deadlock = if finds_deadlock {
             read_to_deadlock(feed, &interrupted, &mut reader)?
         } else {
@@ -61,7 +68,7 @@ impl Context {
     }
 }
 
-fn read(
+pub(super) fn read(
     mut feed: Feed,
     interrupted: &AtomicBool,
     mut take: impl FnMut(&[Event]) -> Result<()>,
@@ -114,28 +121,41 @@ struct Reader<'a> {
     out: BufWriter<&'a File>,
     err: BufWriter<&'a File>,
     tracer: Option<Tracer>,
+    traces: bool,
+    files: Files,
     json: Option<(Vec<u8>, Vec<Traced>)>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(console: &'a Console, args: &RunArgs) -> Self {
+    fn new(console: &'a Console, args: &RunArgs, files: Files) -> Self {
         Self {
             summary: Summary::default(),
             out: BufWriter::new(&console.out),
             err: BufWriter::new(&console.err),
-            tracer: args.trace.then(Tracer::default),
+            tracer: (args.trace || files.perfetto.is_some()).then(Tracer::default),
+            traces: args.trace,
+            files,
             json: args.json.then(Default::default),
         }
     }
 
     fn take(&mut self, events: &[Event]) -> Result<()> {
+        if let Some(recording) = &mut self.files.recording {
+            recording.write(events).wrap_err("cannot save")?;
+        }
         for event in events {
             self.summary.apply(event).ok_or_eyre(DISORDER)?;
             if let Event::Output { stream, bytes } = event {
                 self.write(*stream, bytes)?;
             }
             let Some(tracer) = &mut self.tracer else { continue };
-            match (tracer.follow(event, &self.summary), &mut self.json) {
+            let step = tracer.follow(event, &self.summary);
+            if let Some(perfetto) = &mut self.files.perfetto {
+                perfetto
+                    .follow(event, &self.summary, step.as_ref())
+                    .wrap_err("cannot write the trace")?;
+            }
+            match (step.filter(|_| self.traces), &mut self.json) {
                 (None, _) => {}
                 (Some((traced, _)), Some((_, trace))) => trace.push(traced),
                 (Some((traced, account)), None) => {
@@ -167,6 +187,7 @@ impl<'a> Reader<'a> {
             Ending::Stopped(Stop::PipeClosed) => return Ok(Status::Fine),
             _ => {}
         }
+        self.files.keep(summary)?;
         let explanation = Explanation::of(summary);
         let reproduce = plan.command(explanation.fault.unwrap_or(At::Step(0)));
         let words =
@@ -181,7 +202,7 @@ impl<'a> Reader<'a> {
             let mut report = JsonReport::new(summary, ending.verdict(), &explanation, &reproduce);
             report.output = String::from_utf8_lossy(&output);
             report.state = words.map(State::of);
-            report.trace = self.tracer.map(|tracer| {
+            report.trace = self.tracer.filter(|_| self.traces).map(|tracer| {
                 trace.extend(tracer.unfinished());
                 trace.sort_by_key(|traced| traced.step);
                 trace

@@ -1,5 +1,7 @@
 //! From what the user typed to a plan, refusing every flag that cannot apply.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use super::Context;
 use super::args::{SeedArgs, TargetArgs};
 use crate::check::drill;
 use crate::python::{Mode, Script};
+use crate::recording::{MAGIC, Recording};
 use crate::run::{Kind, Plan, Program, Run};
 use crate::text::harmless;
 
@@ -30,6 +33,10 @@ impl Context {
             ..base
         };
         let name = harmless(&plan.name);
+        ensure!(
+            !plan.is_recording() || !(plan.shuffle || plan.shrink || plan.seed.is_some()),
+            "--seed, --shuffle and --shrink cannot apply to a recording, which is one run for good"
+        );
         let is_swarm = matches!(plan.kind, Kind::Swarm(_));
         ensure!(
             plan.tasks.is_none() || is_swarm,
@@ -89,6 +96,13 @@ impl Context {
         let is_program = |name| self.programs.iter().any(|program| program.name == name);
         match (args.module.as_deref(), args.target.as_deref()) {
             (Some(module), _) => Ok(plan(module, &["-m", module], python(Mode::Module, module))),
+            (_, Some(path)) if !is_program(path) && is_recording(path) => {
+                let open =
+                    || Recording::new(std::fs::read(path).map_err(|error| error.to_string())?);
+                let recording =
+                    open().map_err(|why| eyre!("cannot open {}: {why}", harmless(path)))?;
+                Ok(plan(super::file_name(path), &[path], Kind::Recording(Arc::new(recording))))
+            }
             (_, Some("drill")) if !is_program("drill") => {
                 Ok(plan("drill", &["drill"], Kind::Swarm(drill)))
             }
@@ -125,6 +139,16 @@ impl Context {
             nearest.max_by(|a, b| nearness(a).total_cmp(&nearness(b))).ok_or_eyre("no programs")?;
         bail!("nothing is called '{}'; did you mean '{nearest}'? {list}", harmless(name))
     }
+}
+
+/// By its name, or else by how it starts, so that a renamed one is never run as Python.
+fn is_recording(path: &str) -> bool {
+    let mut start = [0; MAGIC.len()];
+    let is_file = Path::new(path).is_file();
+    path.ends_with(".loopdbg")
+        || (is_file
+            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *MAGIC)
 }
 
 pub(super) fn readable(path: &str) -> Result<()> {

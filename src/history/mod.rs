@@ -8,7 +8,7 @@ mod moment;
 mod output;
 mod spans;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
@@ -41,7 +41,7 @@ pub(crate) struct History {
     accounts: Vec<u8>,
     /// The accounts of the open steps, and then spare ones.
     open_accounts: Vec<Account>,
-    open_steps: usize,
+    open_steps: Vec<StepNumber>,
     loops: Vec<LoopTables>,
     /// The first step of each stretch in one loop at one tick.
     stretches: Vec<(u32, u32, Tick)>,
@@ -124,8 +124,8 @@ impl History {
             .and_then(|it| it.open_steps.last().copied());
         (self.summary.steps <= MAX_STEPS).then_some(())?;
         self.summary.apply(event)?;
-        if in_step.is_some() {
-            self.open_accounts[self.open_steps.checked_sub(1)?].note(event);
+        if in_step.is_some_and(|(_, step)| self.open_steps.last() == Some(&step)) {
+            self.open_accounts[self.open_steps.len() - 1].note(event);
         }
         match event {
             Event::Loop { .. } => {
@@ -142,7 +142,11 @@ impl History {
             | Event::Blocked { .. }
             | Event::Late { .. } => {}
             Event::Step { task, turn } => self.begin_step(*task, *turn),
-            Event::StepEnded { .. } => self.end_step(in_step?.1, stamp),
+            Event::StepEnded { .. } => {
+                let step =
+                    self.open_steps.pop().filter(|step| Some(*step) == in_step.map(|it| it.1))?;
+                self.end_step(step, stamp);
+            }
             _ => self.push_in_loop(event, stamp, in_step.map(|(task, _)| task))?,
         }
         Some(())
@@ -242,8 +246,8 @@ impl History {
             turn,
             thrown: false,
         });
-        self.open_steps += 1;
-        if self.open_accounts.len() < self.open_steps {
+        self.open_steps.push(step.into());
+        if self.open_accounts.len() < self.open_steps.len() {
             self.open_accounts.push(Account::default());
         }
     }
@@ -251,8 +255,7 @@ impl History {
     fn end_step(&mut self, step: StepNumber, stamp: u32) {
         let (index, row) = (self.summary.current, &mut self.steps[step as usize - 1]);
         let task = &self.summary.loops[index].tasks[row.task.index()];
-        self.open_steps -= 1;
-        let account = &mut self.open_accounts[self.open_steps];
+        let account = &mut self.open_accounts[self.open_steps.len()];
         account.place = task.place;
         (row.ended, row.state, row.thrown) = (stamp, task.state(), account.thrown);
         row.wait = self.loops[index].latest_open_wait(row.task);

@@ -148,7 +148,7 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
         watch.play(&run)
     };
     let may_differ = plan.is_users_rust();
-    let passed = played.ending == Ending::Finished;
+    let passed = !played.ending.is_fault();
     if passed && !(may_differ && (first || seed.is_multiple_of(REPEAT_EVERY))) {
         return None;
     }
@@ -156,7 +156,7 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
     let _alone = plan.is_python().then(|| watch.wait_for(|| ALONE.write()));
     let second = watch.record(&run);
     let played = match &second.summary.ending {
-        Some(Ending::Finished) if plan.is_python() => return None,
+        Some(ending) if plan.is_python() && !ending.is_fault() => return None,
         Some(ending) if plan.is_python() => Played { ending: ending.clone(), ..played },
         _ => played,
     };

@@ -47,7 +47,7 @@ struct Shrinker<'a> {
 /// Gives nothing for a run that does not fail.
 pub(crate) fn shrink(run: &Run, watch: &Watch) -> Option<Shrunk> {
     let played = watch.play(run);
-    if played.ending == Ending::Finished {
+    if !played.ending.is_fault() {
         return None;
     }
     let best = run.repeating(&played);

@@ -45,25 +45,15 @@ pub(crate) enum Heard {
 }
 
 impl Child {
-    /// The error is a message for the user. Without a `seed`, nothing is late.
-    pub fn start(
-        script: &Script,
-        seed: Option<u64>,
-        streams: Streams,
-        options: &str,
-    ) -> Result<Self, String> {
-        Self::try_start(script, seed, streams, options).map_err(|error| {
+    /// The error is a message for the user.
+    pub fn start(script: &Script, streams: Streams, options: &str) -> Result<Self, String> {
+        Self::try_start(script, streams, options).map_err(|error| {
             let python = script.python.display();
             format!("cannot start Python ({python}): {error}. loopdbg needs 3.10 or newer; name one with --python")
         })
     }
 
-    fn try_start(
-        script: &Script,
-        seed: Option<u64>,
-        streams: Streams,
-        options: &str,
-    ) -> io::Result<Self> {
+    fn try_start(script: &Script, streams: Streams, options: &str) -> io::Result<Self> {
         let ((records, their_records), (their_commands, commands)) = (io::pipe()?, io::pipe()?);
         let ((their_lifeline, lifeline), (their_pokes, pokes)) = (io::pipe()?, io::pipe()?);
         let spill = tempfile::tempfile()?;
@@ -74,7 +64,8 @@ impl Child {
             None => Ok(if streams == Streams::Muted { Stdio::null() } else { Stdio::inherit() }),
         };
         let mut command = Command::new(&script.python);
-        let has_input = matches!(streams, Streams::Inherited | Streams::StdoutKept);
+        let has_input =
+            matches!(streams, Streams::Inherited | Streams::StdoutKept | Streams::Recorded);
         command.stdin(if has_input { Stdio::inherit() } else { Stdio::null() });
         command.stdout(wire(Stream::Stdout)?).stderr(wire(Stream::Stderr)?);
         command.env(
@@ -96,8 +87,8 @@ impl Child {
             their_pokes.into(),
         ];
         let process = platform::spawn_passing(&mut command, passed, |command, fds| {
-            let (seed, detailed) = (seed.unwrap_or(0), streams == Streams::Kept);
-            command.arg(format!("fds={fds} mode={mode} seed={seed} detailed={detailed}{options}"));
+            let detailed = matches!(streams, Streams::Kept | Streams::Recorded);
+            command.arg(format!("fds={fds} mode={mode} detailed={detailed} {options}"));
             command.arg(&script.name).args(&script.args);
         })?;
         let python = script.python.display().to_string();
@@ -154,6 +145,15 @@ impl Child {
             return Heard::Silence;
         }
         self.next()
+    }
+
+    /// Moves the bytes that come to `bytes`, unparsed.
+    #[cfg(test)]
+    pub fn wait_raw(&mut self, bytes: &mut Vec<u8>) -> Heard {
+        let heard = self.wait(Duration::from_millis(100));
+        bytes.append(&mut self.unread);
+        self.at = 0;
+        heard
     }
 
     fn fill(&mut self) -> usize {

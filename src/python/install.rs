@@ -16,6 +16,7 @@ const FILES: &[(&str, &str)] = files![
     "_loopdbg/__init__.py",
     "_loopdbg/clock.py",
     "_loopdbg/coroutines.py",
+    "_loopdbg/forks.py",
     "_loopdbg/frames.py",
     "_loopdbg/loops.py",
     "_loopdbg/names.py",

@@ -1,6 +1,9 @@
 //! Plays a Python program: turns its records into events, and decides how it ended.
 
+use std::cell::RefCell;
+use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Script;
@@ -10,7 +13,7 @@ use super::coroutines::Call;
 use super::records::{Exit, Record};
 use crate::engine::Order;
 use crate::event::{Ending, Event, File, LoopKind, Raised, Source, StepNumber, Stop};
-use crate::run::{Lateness, Observer, Played, Run};
+use crate::run::{Lateness, Observer, Played, Run, Streams};
 
 /// How often a quiet program is asked for its records, and after how long for where it is.
 const LOOK: Duration = Duration::from_millis(25);
@@ -24,6 +27,9 @@ const ALL_OUTPUT: [u64; 2] = [u64::MAX; 2];
 struct Player<'a> {
     run: &'a Run,
     child: Child,
+    options: String,
+    /// Whether the run was a fork that has ended, and its parent can fork again.
+    has_forker: bool,
     events: Vec<Event>,
     steps: StepNumber,
     /// The calls of `run_all` in progress, innermost last.
@@ -49,14 +55,29 @@ struct Player<'a> {
 /// An ending is the error, so that `?` ends the run.
 type Going = Result<(), Ending>;
 
-pub(crate) fn play(script: &Script, run: &Run, observer: &mut impl Observer) -> Played {
-    let child = match Child::start(script, Some(run.seed), run.streams, &options(script, run)) {
+thread_local! {
+    /// The process that forks for this thread's runs, and its script.
+    static FORKER: RefCell<Option<(Arc<Script>, Child)>> = const { RefCell::new(None) };
+}
+
+pub(crate) fn play(script: &Arc<Script>, run: &Run, observer: &mut impl Observer) -> Played {
+    // Where only the verdict matters, a fork is far quicker than a new interpreter.
+    let forks = run.streams == Streams::Muted && !observer.records();
+    let kept =
+        FORKER.take().filter(|(its, _)| forks && Arc::ptr_eq(its, script)).map(|(_, child)| child);
+    let options = options(script, run);
+    let child = match kept.map_or_else(
+        || Child::start(script, run.streams, if forks { "forks=true" } else { &options }),
+        Ok,
+    ) {
         Ok(child) => child,
         Err(why) => return Played { ending: Ending::Unable(why), steps: 0, threaded: false },
     };
     let mut player = Player {
         run,
         child,
+        options,
+        has_forker: false,
         events: Vec::new(),
         steps: 0,
         calls: Vec::new(),
@@ -78,15 +99,18 @@ pub(crate) fn play(script: &Script, run: &Run, observer: &mut impl Observer) -> 
             break ending;
         }
     };
-    player.child.end();
+    if !player.has_forker {
+        player.child.end();
+    }
     player.events.extend(player.child.output(ALL_OUTPUT));
     observer.observe(&mut player.events, 0);
     let is_cut_short = matches!(ending, Ending::Unable(_) | Ending::Stopped(Stop::At));
     let ending = if player.deadlocked && !is_cut_short { Ending::Deadlock } else { ending };
+    FORKER.set(player.has_forker.then(|| (script.clone(), player.child)));
     Played { ending, steps: player.steps, threaded: false }
 }
 
-/// What the driver needs to know for asyncio.
+/// What the driver needs to know of one run.
 fn options(script: &Script, run: &Run) -> String {
     let late = match &run.lateness {
         Lateness::None => String::new(),
@@ -95,7 +119,7 @@ fn options(script: &Script, run: &Run) -> String {
             delays.iter().fold(",".into(), |list, it| format!("{list}{}={},", it.key, it.micros))
         }
     };
-    format!(" clock={} steps={} late={late}", script.clock, run.limit.0)
+    format!("seed={} clock={} steps={} late={late}", run.seed, script.clock, run.limit.0)
 }
 
 impl Player<'_> {
@@ -140,6 +164,11 @@ impl Player<'_> {
             Record::File { path, text } => {
                 let source =
                     if text.is_empty() { Source::Missing } else { Source::Text(text.into()) };
+                // Reports and recordings should not depend on where the checkout is.
+                let near = std::env::current_dir().ok().and_then(|here| {
+                    Some(Path::new(&path).strip_prefix(here).ok()?.to_str()?.to_owned())
+                });
+                let path = near.unwrap_or(path);
                 self.events.push(Event::File(Box::new(File { path, source })));
             }
             Record::Output(lengths) => self.events.extend(self.child.output(lengths)),
@@ -160,7 +189,10 @@ impl Player<'_> {
                 self.enter(self.loops, LoopKind::Ours);
                 self.loops += 1;
             }
-            Record::Given(task) => self.in_call(|call| Some(call.give(task)))?,
+            Record::Given(task) => self.in_call(|call| {
+                call.give(task);
+                Some(())
+            })?,
             Record::Listening => self.answer()?,
             Record::Yielded { request, at_once, place } => {
                 self.in_call(|call| call.yielded(request, at_once, place))?;
@@ -202,6 +234,11 @@ impl Player<'_> {
             Record::Deadlock => {
                 self.events.push(Event::Deadlock);
                 return Err(Ending::Deadlock);
+            }
+            Record::Idle => self.child.send(self.options.as_bytes()),
+            Record::ForkEnded(code) => {
+                self.has_forker = true;
+                return Err(self.exited(code));
             }
             Record::Spent => return Err(Ending::Stopped(self.run.limit.1)),
         }
@@ -275,9 +312,14 @@ impl Player<'_> {
         let Some(code) = status.code() else {
             return Ending::Broken(format!("Python crashed or was killed ({status})."));
         };
+        self.exited(code)
+    }
+
+    fn exited(&mut self, code: i32) -> Ending {
         self.events.push(Event::Exited(code));
         match self.raised.take() {
             Some(raised) => Ending::Raised(raised),
+            None if !self.is_orderly && code == 0 => Ending::Quit,
             None if !self.is_orderly => Ending::Broken(format!("The script called os._exit({code}).")),
             None if code != 0 => Ending::Broken(format!("The script exited with status {code}.")),
             None if self.loops == 0 => Ending::Unable(

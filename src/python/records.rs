@@ -41,6 +41,9 @@ pub(crate) enum Record {
     Deadlock,
     /// The step limit has been reached.
     Spent,
+    /// A process that forks for each run is ready for the next.
+    Idle,
+    ForkEnded(i32),
 }
 
 pub(crate) enum Exit {
@@ -97,6 +100,8 @@ impl<'a> Reader<'a> {
             15 => Record::Leave,
             39 => Record::Deadlock,
             40 => Record::Spent,
+            41 => Record::Idle,
+            42 => Record::ForkEnded(self.u32()? as i32),
             tag => Record::Observed(self.observed(tag)?),
         })
     }
@@ -172,5 +177,85 @@ impl<'a> Reader<'a> {
         let (array, rest) = self.0.split_first_chunk().ok_or(Flaw::Short)?;
         self.0 = rest;
         Ok(*array)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnosis::Summary;
+    use crate::engine::Order;
+    use crate::event::{Event, LoopKind};
+    use crate::history::History;
+    use crate::python::asyncio::Translator;
+    use crate::python::coroutines::Call;
+    use crate::python::{Child, Heard, Mode, Script};
+    use crate::random::{Purpose, Random};
+    use crate::report::Explanation;
+    use crate::run::Streams;
+
+    /// What the real driver writes for an asyncio program, up to its deadlock.
+    fn stream(path: &str) -> Vec<u8> {
+        let script = Script::new(None, Mode::File, path);
+        let mut child =
+            Child::start(&script, Streams::Kept, "seed=0 clock=auto steps=999 late=").unwrap();
+        let mut bytes = Vec::new();
+        while bytes.last() != Some(&39) || !matches!(child.wait_raw(&mut bytes), Heard::Silence) {
+            assert!(!matches!(child.wait_raw(&mut bytes), Heard::Gone(_)));
+        }
+        bytes
+    }
+
+    /// Takes the stream as far as it makes sense.
+    fn follow(bytes: &[u8]) -> Summary {
+        let (mut reader, mut history) = (Reader(bytes), History::default());
+        let (mut translator, mut call) = (Translator::new(0), Call::new(&Order::Fifo));
+        let mut events = vec![Event::Loop { index: 0, kind: LoopKind::Asyncio }];
+        while events.drain(..).all(|event| history.push(&event).is_some())
+            && let Ok(record) = reader.record()
+        {
+            let followed = match record {
+                Record::Observed(record) => translator.take(record, &mut events),
+                Record::Deadlock => {
+                    events.push(Event::Deadlock);
+                    Some(())
+                }
+                Record::Given(task) => {
+                    call.give(task);
+                    Some(())
+                }
+                Record::Listening => call.batch(9).map(drop),
+                Record::Yielded { request, at_once, place } => {
+                    call.yielded(request, at_once, place)
+                }
+                Record::Finished { ends_run, outcome } => call.finished(outcome, ends_run),
+                _ => Some(()),
+            };
+            if followed.is_none() {
+                break;
+            }
+        }
+        history.summary
+    }
+
+    #[test]
+    fn a_cut_or_mutated_stream_is_followed_or_refused_without_a_panic() {
+        let mut random = Random::new(0, Purpose::Program);
+        for case in ["ledger", "importer", "mailer", "uploads"] {
+            let whole = stream(&format!("tests/cases/asyncio/{case}.py"));
+            let steps = follow(&whole).steps;
+            assert!(Explanation::of(&follow(&whole)).to_string().starts_with("Deadlock"));
+            for _ in 0..3000 {
+                let mut bytes = whole[..whole.len()
+                    - random.below(2) as usize * random.below(whole.len() as u32) as usize]
+                    .to_vec();
+                for _ in 0..=random.below(3) {
+                    let at = random.below(bytes.len() as u32) as usize;
+                    bytes[at] = [0, 1, 2, 255, random.below(41) as u8][random.below(5) as usize];
+                }
+                let summary = follow(&bytes);
+                assert!(summary.steps <= steps + 3 && !Explanation::of(&summary).lines.is_empty());
+            }
+        }
     }
 }

@@ -53,6 +53,9 @@ impl Explanation {
                 Some(Ending::Raised(raised)) => {
                     format!("Failed before any loop began. {}", script_raised(run, raised))
                 }
+                Some(Ending::Stopped(Stop::CutShort)) => {
+                    "The recording was cut short before any loop began.".into()
+                }
                 Some(Ending::Stopped(_)) => {
                     format!("Stopped before any loop began{}.", run.at(run.busy.map(|it| it.place)))
                 }
@@ -147,6 +150,7 @@ impl Writer<'_> {
                 format!("Failed after {when}. {}", script_raised(run, raised))
             }
             Some(Ending::Broken(why)) => format!("Failed after {when}. {}", harmless(why)),
+            Some(Ending::Quit) => format!("Finished after {when}. The script called os._exit(0)."),
             None => format!("The program has run to {when}, and goes on."),
             Some(Ending::Finished | Ending::Deadlock | Ending::Diverged) => {
                 format!(
@@ -159,6 +163,9 @@ impl Writer<'_> {
                 Stop::NoWake => format!(
                     "Stopped at {when}, probably deadlocked: no other thread woke a task within --grace."
                 ),
+                Stop::CutShort => {
+                    format!("The recording was cut short, and is whole up to {when}.")
+                }
                 Stop::At => format!("Stopped at {when}, as asked."),
                 Stop::StepLimit => {
                     format!("Stopped at {when}, by the step limit: {share} unfinished.")
@@ -281,7 +288,7 @@ impl Writer<'_> {
                 None,
             );
         } else if !run.late.is_empty() {
-            let has_failed = run.ending.as_ref().is_some_and(|ending| *ending != Ending::Finished);
+            let has_failed = run.ending.as_ref().is_some_and(Ending::is_fault);
             self.push(
                 Tone::Heading,
                 if has_failed { "It fails if:" } else { "Made late by the seed:" }.into(),

@@ -5,6 +5,8 @@ mod explanation;
 #[cfg(feature = "cli")]
 mod json;
 #[cfg(feature = "cli")]
+mod perfetto;
+#[cfg(feature = "cli")]
 mod state;
 #[cfg(test)]
 mod tests;
@@ -18,6 +20,7 @@ pub(crate) use self::words::Words;
 pub(crate) use self::{
     explanation::Tone,
     json::JsonReport,
+    perfetto::Perfetto,
     state::State,
     trace::{Traced, Tracer},
 };

@@ -96,9 +96,9 @@ pub(crate) struct Tracer {
 pub(crate) struct Traced {
     pub step: StepNumber,
     #[serde(skip)]
-    now: Tick,
+    pub now: Tick,
     tick: super::json::Time,
-    task: TaskId,
+    pub task: TaskId,
     how: &'static str,
 }
 

@@ -73,6 +73,8 @@ pub(crate) enum Streams {
     StdoutKept,
     /// Both streams become events, each in its step, and a Python program's locals are recorded.
     Kept,
+    /// The same, for a program that may read its standard input.
+    Recorded,
 }
 
 impl Streams {
@@ -80,14 +82,18 @@ impl Streams {
         match self {
             Self::Muted | Self::Inherited => &[],
             Self::StdoutKept => &[Stream::Stdout],
-            Self::Kept => &[Stream::Stdout, Stream::Stderr],
+            Self::Kept | Self::Recorded => &[Stream::Stdout, Stream::Stderr],
         }
     }
 }
 
 impl Code {
     pub fn is_python(&self) -> bool {
-        !matches!(self, Self::Rust(_) | Self::Swarm(_))
+        match self {
+            #[cfg(feature = "cli")]
+            Self::Python(_) => true,
+            _ => false,
+        }
     }
 }
 
@@ -97,6 +103,8 @@ pub(crate) enum Code {
     Swarm(Arc<Swarm>),
     #[cfg(feature = "cli")]
     Python(Arc<crate::python::Script>),
+    #[cfg(feature = "cli")]
+    Recording(Arc<crate::recording::Recording>),
 }
 
 /// Whoever wants a run's events, or wants it to stop.
@@ -129,6 +137,8 @@ impl Run {
             Code::Swarm(swarm) => swarm::play(swarm, self, observer),
             #[cfg(feature = "cli")]
             Code::Python(script) => crate::python::play(script, self, observer),
+            #[cfg(feature = "cli")]
+            Code::Recording(recording) => recording.play(self, observer),
         };
         if self.difference.is_some() && played.ending != Ending::Stopped(Stop::At) {
             played.ending = Ending::Diverged;

@@ -70,7 +70,7 @@ impl Plan {
 
     /// Whether one seed can differ from another.
     pub fn uses_seed(&self) -> bool {
-        self.shuffle || !matches!(&self.kind, Kind::Rust(program) if program.is_scenario)
+        self.can_shrink() || self.is_users_rust()
     }
 
     pub fn shows_seed(&self) -> bool {
@@ -83,12 +83,20 @@ impl Plan {
     }
 
     pub fn is_python(&self) -> bool {
-        !matches!(self.kind, Kind::Rust(_) | Kind::Swarm(_))
+        match self.kind {
+            #[cfg(feature = "cli")]
+            Kind::Python(_) => true,
+            _ => false,
+        }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        !self.is_python() && !matches!(self.kind, Kind::Rust(_) | Kind::Swarm(_))
     }
 
     /// Whether a failing run has anything to take away.
     pub fn can_shrink(&self) -> bool {
-        self.shuffle || !matches!(self.kind, Kind::Rust(_))
+        self.shuffle || self.is_python() || matches!(self.kind, Kind::Swarm(_))
     }
 
     pub fn with_seed(&self, seed: u64) -> Self {
@@ -101,12 +109,16 @@ impl Plan {
             Kind::Rust(program) => Code::Rust(program.clone()),
             #[cfg(feature = "cli")]
             Kind::Python(script) => Code::Python(script.clone()),
+            #[cfg(feature = "cli")]
+            Kind::Recording(recording) => Code::Recording(recording.clone()),
             Kind::Swarm(generate) => {
                 Code::Swarm(Arc::new(generate(self.tasks.unwrap_or(DEFAULT_TASKS), seed)))
             }
         };
         let order = if self.shuffle { Order::Shuffled(seed) } else { Order::Fifo };
-        let limit = (self.max_steps, Stop::StepLimit);
+        // A recording opens whole, however long it is.
+        let is_whole = self.is_recording() && self.max_steps == DEFAULT_MAX_STEPS;
+        let limit = (if is_whole { StepNumber::MAX } else { self.max_steps }, Stop::StepLimit);
         Run {
             code,
             seed,

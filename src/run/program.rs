@@ -31,6 +31,8 @@ pub(crate) enum Kind {
     Swarm(fn(u32, u64) -> Swarm),
     #[cfg(feature = "cli")]
     Python(Arc<crate::python::Script>),
+    #[cfg(feature = "cli")]
+    Recording(Arc<crate::recording::Recording>),
 }
 
 impl Program {

@@ -106,6 +106,16 @@ impl Swarm {
         self.ops.len() as u32
     }
 
+    /// Whether every number in it is in range, as one from a file need not be.
+    pub(crate) fn is_sound(&self) -> bool {
+        let ends = self.scripts.iter().map(|script| script.ops_end).chain([self.op_count()]);
+        let names_a_script = |op: &Op| match *op {
+            Op::Spawn(script) | Op::Join { script, .. } => script < self.tasks(),
+            Op::Sleep(_) | Op::JoinNumber(_) => true,
+        };
+        self.given <= self.tasks() && ends.is_sorted() && self.ops.iter().all(names_a_script)
+    }
+
     fn op_range(&self, script: u32) -> std::ops::Range<usize> {
         let start = script.checked_sub(1).map_or(0, |last| self.scripts[last as usize].ops_end);
         start as usize..self.scripts[script as usize].ops_end as usize

@@ -245,6 +245,7 @@ impl App {
     /// A jump to a recorded step, about `task` if there is one.
     pub fn visit(&mut self, step: StepNumber, task: Option<TaskId>) {
         (self.jump, self.playing) = (None, None);
+        let step = step.min(self.session.history.last());
         self.leave_trail(step);
         self.go(step);
         if let Some(task) =

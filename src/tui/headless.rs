@@ -25,7 +25,7 @@ impl Headless {
         Self::of(Plan { tasks, ..plan }, width, height)
     }
 
-    pub(super) fn of(plan: Plan, width: u16, height: u16) -> Self {
+    pub(crate) fn of(plan: Plan, width: u16, height: u16) -> Self {
         let opening =
             Opening { plan, run: None, at: At::Step(0), breakpoints: Vec::new(), spools: None };
         let waiter = thread::current();

@@ -108,7 +108,7 @@ impl App {
                 let tells_of_a_step =
                     matches!(link.pane, Some(Pane::Detail | Pane::Output | Pane::Report));
                 if let Some(step) = step.or(link.step.filter(|_| tells_of_a_step)) {
-                    self.visit(step.min(self.session.history.last()), link.task);
+                    self.visit(step, link.task);
                 }
                 return true;
             }

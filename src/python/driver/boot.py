@@ -1,4 +1,4 @@
-"""Starts the driver. Every Python must be able to parse this file, to be told that it is too old."""
+"""Starts the driver. Any Python must be able to parse this, to be told that it is too old."""
 
 import sys
 

@@ -100,8 +100,7 @@ impl<'a> View<'a> {
 
     pub(super) fn report(self) -> Vec<Row> {
         let session = &self.app.session;
-        let is_fault =
-            session.history.summary.ending.as_ref().is_some_and(|it| *it != Ending::Finished);
+        let is_fault = session.history.summary.ending.as_ref().is_some_and(Ending::is_fault);
         let rows = session.explanation.lines.iter().flat_map(|line| {
             let style = match line.tone {
                 Tone::Verdict if is_fault => self.app.theme.fault(),

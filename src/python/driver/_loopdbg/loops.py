@@ -28,13 +28,8 @@ _pack_cancel = Struct("<BIIQ").pack
 _pack_late = Struct("<BQI").pack
 
 
-def install(options: dict[str, str]) -> None:
-    try:
-        watches.learn_step_type()
-        outside.install()
-        waits.install()
-    except (AttributeError, TypeError) as error:
-        _refuse_internals(error)
+def start(options: dict[str, str]) -> None:
+    """Sets up one run."""
     watches.budget = int(options["steps"])
     outside.pins = options["clock"] == "auto"
     clock.may_skip = _may_skip_sleep
@@ -44,6 +39,14 @@ def install(options: dict[str, str]) -> None:
     if options["late"]:
         Watch.delay = _Lateness(options["late"])
 
+
+def install() -> None:
+    try:
+        watches.learn_step_type()
+        outside.install()
+        waits.install()
+    except (AttributeError, TypeError) as error:
+        _refuse_internals(error)
     base: Any = asyncio.BaseEventLoop
     handle: Any = asyncio.Handle
     outside.after(base, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
@@ -94,10 +97,18 @@ def run_forever(loop: Any) -> None:
 
 def _run(handle: Any) -> None:
     watch = getattr(handle._loop, "_ready", None)
-    if type(watch) is not Watch or watch.thread is None:
+    if type(watch) is not Watch:
         _run_handle(handle)
         return
-    task = watch.queued.pop(id(handle), None)
+    if watch.thread is None:  # The program turns the loop by hand.
+        watch.enter()
+        try:
+            _run(handle)
+        finally:
+            watch.leave()
+            del handle
+        return
+    task, outer = watch.queued.pop(id(handle), None), watch.task
     coro = frame = None
     if type(task) is tuple:
         watch.emit(pack_number(wire.CALLED, task[0]))
@@ -112,8 +123,8 @@ def _run(handle: Any) -> None:
         if task is not None:
             _end_step(watch, task, coro, frame)
         # A traceback can reach this frame, and would keep these alive.
-        watch.task = handle = task = coro = frame = None
-        watch.cause = BY_OUTSIDE
+        watch.task, watch.cause = outer, BY_OUTSIDE
+        handle = task = coro = frame = outer = None
         if watch.pending:
             watch.flush_aside()
         elif wire.buffer.tell() > wire.FULL:

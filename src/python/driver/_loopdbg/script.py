@@ -15,34 +15,50 @@ from . import clock, frames, wire
 
 
 def main() -> None:
-    options = dict(option.split("=", 1) for option in sys.argv[1].split(" "))
+    options = _parse(sys.argv[1])
     pipe, commands, spill, lifeline, pokes = map(int, options["fds"].split(","))
     wire.detailed = options["detailed"] == "true"
     wire.connect(pipe, commands, spill, lifeline)
-    _thread.start_new_thread(_answer_pokes, (wire.aside(pokes),))
     del sys.argv[:2]
     # Any record tells loopdbg that the driver has started.
     wire.send(wire.pack_output(wire.OUTPUT, 0, 0))
 
     import loopdbg  # noqa: F401 - it must be found before our folder leaves the path.
 
-    mode = options["mode"]
-    sys.path[0] = (
-        os.getcwd() if mode == "module" else os.path.dirname(os.path.realpath(sys.argv[0]))
-    )
+    mode, name = options["mode"], sys.argv[0]
+    sys.path[0] = os.getcwd() if mode == "module" else os.path.dirname(os.path.realpath(name))
     if mode == "check":
-        from .playback import serve
+        from . import playback
 
-        serve(sys.argv[0])
-    on_import("random", lambda module: module.seed(int(options["seed"])))
+        playback.serve(name)
+    code = None
+    if mode == "file":
+        frames.main = os.path.abspath(name)
+        code = compiled(frames.main)
     clock.patch_time()
+    sys.meta_path.insert(0, _after_imports)
     on_import("datetime", clock.patch_datetime)
     # These time real waits.
-    for name, clock_name in (("threading", "_time"), ("queue", "time"), ("subprocess", "_time")):
-        on_import(name, lambda module, its=clock_name: setattr(module, its, clock.real))  # type: ignore[misc]
-    on_import("asyncio", lambda _: __import__("_loopdbg.loops").loops.install(options))
+    on_import("threading", lambda module: setattr(module, "_time", clock.real))
+    on_import("queue", lambda module: setattr(module, "time", clock.real))
+    on_import("subprocess", lambda module: setattr(module, "_time", clock.real))
+    on_import("asyncio", lambda _: _loops().install())
     atexit.register(wire.send, bytes([wire.EXITING, 0]))
-    _run(mode)
+    if "forks" in options:
+        from . import forks
+
+        __import__("asyncio")
+        forks.serve(lambda seeded: _run(code, _parse(seeded)))
+    _thread.start_new_thread(_answer_pokes, (wire.aside(pokes),))
+    _run(code, options)
+
+
+def _parse(options: str) -> dict[str, str]:
+    return dict(option.split("=", 1) for option in options.split())
+
+
+def _loops() -> Any:
+    return __import__("_loopdbg.loops").loops
 
 
 def refuse(why: str) -> NoReturn:
@@ -66,20 +82,21 @@ def _refuse_syntax(error: SyntaxError) -> NoReturn:
     refuse(f"{type(error).__name__} in {error.filename}, line {error.lineno}: {error.msg}{line}")
 
 
-def _run(mode: str) -> None:
+def _run(code: Any, options: dict[str, str]) -> None:
+    """Without `code`, the program is a module."""
+    on_import("random", lambda module: module.seed(int(options["seed"])))
+    on_import("asyncio", lambda _: _loops().start(options))
     module = ModuleType("__main__")
     # The interpreter would empty this module's globals if it were dropped.
     sys.modules["_loopdbg.boot"], sys.modules["__main__"] = sys.modules["__main__"], module
     vars(module)["__builtins__"] = builtins
     try:
-        if mode == "module":
+        if code is None:
             _run_module(sys.argv[0])
         else:
-            path = frames.main = os.path.abspath(sys.argv[0])
-            vars(module).update(
-                __file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path)
-            )
-            exec(compiled(path), vars(module))
+            loader = SourceFileLoader("__main__", frames.main)
+            vars(module).update(__file__=frames.main, __cached__=None, __loader__=loader)
+            exec(code, vars(module))
     except SystemExit:
         raise
     except BaseException as error:
@@ -136,26 +153,28 @@ def _answer_pokes(pokes: int) -> None:
             )
 
 
-class _AfterImport:
-    """A finder that calls a function with a module once it has loaded."""
+class _AfterImports:
+    """A finder that calls functions with a module of the library once it has loaded."""
 
-    def __init__(self, name: str, then: Callable[[Any], None]) -> None:
-        self.name, self.then = name, then
+    def __init__(self) -> None:
+        self.waiting: dict[str, list[Callable[[Any], None]]] = {}
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == self.name else None
+        spec = PathFinder.find_spec(name, path) if name in self.waiting else None
         if spec is None or spec.loader is None or frames.is_users(spec.origin or ""):
             return None
         load = spec.loader.exec_module
 
         def exec_module(module: ModuleType) -> None:
             load(module)
-            if self in sys.meta_path:
-                sys.meta_path.remove(self)
-                self.then(module)
+            for then in self.waiting.pop(name, []):
+                then(module)
 
         vars(spec.loader)["exec_module"] = exec_module
         return spec
+
+
+_after_imports = _AfterImports()
 
 
 def on_import(name: str, then: Callable[[Any], None]) -> None:
@@ -163,4 +182,4 @@ def on_import(name: str, then: Callable[[Any], None]) -> None:
     if name in sys.modules:
         then(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _AfterImport(name, then))
+        _after_imports.waiting.setdefault(name, []).append(then)

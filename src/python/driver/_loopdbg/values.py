@@ -114,7 +114,10 @@ def fields(value: object) -> list[tuple[str, Any]]:
         own = members.get("__dict__")
         if not has_dict and type(own) in (GetSetDescriptorType, MemberDescriptorType):
             has_dict = True
-            found.extend(islice(dict.items(own.__get__(value)), RESULT_ITEMS))
+            try:
+                found.extend(islice(dict.items(own.__get__(value)), RESULT_ITEMS))
+            except TypeError:  # It is a class of C's, under one of Python's.
+                has_dict = False
         for name, member in members.items() if "__slots__" in members else ():
             if type(member) is MemberDescriptorType:
                 try:

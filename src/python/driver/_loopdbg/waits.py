@@ -226,16 +226,14 @@ def _note_acquire(base: Any, kind: int) -> None:
         if (watch := _watch()) is not None and (task := watch.task) is not None:
             where = frames.caller(frames.here())
             # `wait_for(lock.acquire())` may take it in a task of its own, on its parent's behalf.
-            if (
-                getattr(task.get_coro(), "cr_code", None) is acquire.__code__
-                and task._loopdbg.parent
-            ):
+            if getattr(task.get_coro(), "cr_code", None) is code and task._loopdbg.parent:
                 task = task._loopdbg.parent() or task
                 where = frames.innermost(frames.stack(task.get_coro()))
             _use(watch, self, kind, TAKE, where, task=task)
         return taken
 
     base.acquire = acquire
+    code = base.acquire.__code__
 
 
 def _note_made(future: Any, creator: FrameType) -> Any:

@@ -1,4 +1,4 @@
-"""Records one asyncio loop. It stands in for the loop's ready queue, so it sees all that is queued."""
+"""Records one asyncio loop. It stands in for the ready queue, so it sees all that is queued."""
 
 import asyncio
 import os
@@ -67,8 +67,8 @@ def _name(callback: Any) -> str:
 
 class Watch(deque[Any]):
     __slots__ = (
-        "callbacks", "cause", "emit", "failed", "number", "origin", "pending", "queued", "resources",
-        "task", "tasks", "thread", "timeouts", "timers",
+        "callbacks", "cause", "emit", "failed", "number", "origin", "pending", "queued",
+        "resources", "task", "tasks", "thread", "timeouts", "timers",
     )  # fmt: skip
 
     # Set by the module that knows how tasks wait, and by the one that makes steps late.
@@ -141,17 +141,17 @@ class Watch(deque[Any]):
         return new
 
     def append(self, handle: Any, /) -> None:
-        task = self.task
-        if (
-            task is not None
-            and type(handle._callback) is STEP
-            and handle._callback.__self__ is task
-        ):
+        task, callback = self.task, handle._callback
+        if task is not None and type(callback) is STEP and handle._callback.__self__ is task:
             task._loopdbg.gives_way = True
             self.queued[id(handle)] = task
         elif isinstance(handle, asyncio.Handle) and self.thread in (None, get_ident()):
             self._announce(handle)
         _enqueue(self, handle)
+
+    def clear(self) -> None:
+        self.queued.clear()
+        super().clear()
 
     def _announce(self, handle: Any) -> None:
         if handle._cancelled or id(handle) in self.queued:
@@ -182,17 +182,13 @@ class Watch(deque[Any]):
         if name == "_set_result_unless_cancelled":
             kind = SLEEP
         elif name in _TIMEOUTS:
-            kind, bound = (
-                TIMEOUT,
-                callback.__self__ if type(callback) in (MethodType, BuiltinFunctionType) else None,
-            )
-            owner = (
-                bound
-                if name == "cancel"
-                else bound._task
-                if class_name(type(bound)) == "Timeout"
-                else owner
-            )
+            is_bound = type(callback) in (MethodType, BuiltinFunctionType)
+            bound: Any = callback.__self__ if is_bound else None
+            kind = TIMEOUT
+            if name == "cancel":
+                owner = bound
+            elif class_name(type(bound)) == "Timeout":
+                owner = bound._task
         it = known(owner) if asyncio.isfuture(owner) else None
         self.callbacks += 1
         serial = self.timers[id(handle)] = self.callbacks & NOBODY
@@ -253,14 +249,10 @@ class Watch(deque[Any]):
 
     def _source(self, error: BaseException, *likely: Any) -> int:
         """The finished task that this exception is from."""
-        for task in (*likely, *list(self.failed.keyrefs())[:-9:-1]):
-            task = task() if type(task) is weakref.ref else task
-            if (
-                task is not self.task
-                and (it := known(task))
-                and it.watch is self
-                and task._exception is error
-            ):
+        latest: list[Any] = [task() for task in self.failed.keyrefs()[:-9:-1]]
+        for task in (*likely, *latest):
+            it = known(task)
+            if it and it.watch is self and task is not self.task and task._exception is error:
                 return it.number
         return NOBODY
 

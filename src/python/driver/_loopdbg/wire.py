@@ -53,7 +53,9 @@ from struct import Struct
     LATE,
     DEADLOCK,
     SPENT,
-) = range(1, 41)
+    IDLE,
+    FORK_ENDED,
+) = range(1, 43)
 
 SIZE = 1 << 18
 # The owner flushes between steps once this much is waiting, so a step has room for the rest.
@@ -73,7 +75,8 @@ commands = -1
 # Whether to record locals, and which step printed what.
 detailed = False
 
-_pipe = -1
+_pipe = _lifeline = -1
+_is_forking = False
 _sent = START
 _position = 0
 _spools = (-1, -1)
@@ -82,20 +85,36 @@ _printed = (0, 0)
 
 def connect(pipe: int, commands_fd: int, spill: int, lifeline: int) -> None:
     """Moves our descriptors out of the program's way, and ties our life to loopdbg's."""
-    global _pipe, commands, buffer, _spools
-    _pipe, commands, lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
+    global _pipe, _lifeline, commands, buffer, _spools
+    _pipe, commands, _lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
     buffer = mmap.mmap(spill, SIZE)
     os.close(spill)
     buffer.seek(START)
     if detailed:
         _spools = (aside(os.dup(1)), aside(os.dup(2)))
-    # The kernel signals our whole group when the far end closes, however loopdbg ended.
-    os.setsid()
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    if hasattr(fcntl, "F_SETSIG"):
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    _tie()
     os.register_at_fork(after_in_child=_disconnect)
+
+
+def _tie() -> None:
+    """The kernel signals our whole group when the far end closes, however loopdbg ended."""
+    os.setsid()
+    fcntl.fcntl(_lifeline, fcntl.F_SETOWN, -os.getpid())
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(_lifeline, fcntl.F_SETSIG, SIGKILL)
+    fcntl.fcntl(_lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def fork() -> int:
+    """Forks a child that takes over the channel. The parent must only wait for it."""
+    global _is_forking, _sent
+    _is_forking, _sent = True, START
+    buffer.seek(START)
+    child = os.fork()
+    _is_forking = False
+    if child == 0:
+        _tie()
+    return child
 
 
 def aside(descriptor: int) -> int:
@@ -107,6 +126,8 @@ def aside(descriptor: int) -> int:
 def _disconnect() -> None:
     """A process that the program forks is not recorded."""
     global _pipe, commands, buffer, lock, owner, _sent
+    if _is_forking:
+        return
     buffer, lock, owner, _sent = mmap.mmap(-1, SIZE), _thread.RLock(), _thread.get_ident(), START
     buffer.seek(START)
     _pipe = commands = os.open(os.devnull, os.O_RDWR)

@@ -1,0 +1,132 @@
+//! A Chrome trace, written as the run goes: a track for each task, and arrows for spawns and wakes.
+//!
+//! Many steps share one tick, so the time axis counts steps, one to a millisecond.
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::{Traced, Words};
+use crate::diagnosis::{Account, Summary};
+use crate::event::{Cause, Event, StepNumber, TaskId, TaskState};
+
+const STEP: u64 = 1000;
+
+pub(crate) struct Perfetto<W> {
+    out: W,
+    /// By loop and task.
+    tracks: FxHashMap<(usize, TaskId), Track>,
+    entries: u64,
+}
+
+#[derive(Default)]
+struct Track {
+    last_step: StepNumber,
+    /// Its state between steps, and the time at which that began.
+    state: Option<(TaskState, u64)>,
+    /// The arrow that its next step ends.
+    arrow: Option<(u64, &'static str)>,
+}
+
+impl<W: Write> Perfetto<W> {
+    pub fn new(mut out: W) -> io::Result<Self> {
+        write!(out, "{{\"traceEvents\":[")?;
+        Ok(Self { out, tracks: FxHashMap::default(), entries: 0 })
+    }
+
+    /// Call it after the summary has taken the event in, with the step that the event ends, if any.
+    pub fn follow(
+        &mut self,
+        event: &Event,
+        run: &Summary,
+        step: Option<&(Traced, Account)>,
+    ) -> io::Result<()> {
+        let (index, after) = (run.current, (run.steps + 1) * STEP);
+        match *event {
+            Event::Step { task, .. } => {
+                self.enter((index, task), None, run.steps * STEP)?;
+                let track = self.tracks.entry((index, task)).or_default();
+                track.last_step = run.steps;
+                if let Some((id, name)) = track.arrow.take() {
+                    let end = json!({"ph": "f", "bp": "e", "id": id, "cat": name, "name": name, "ts": run.steps * STEP + 1});
+                    self.write((index, task), end)?;
+                }
+            }
+            Event::Ready { task, cause } => {
+                self.enter((index, task), Some(TaskState::Ready), after)?;
+                let waker = match cause {
+                    Cause::By(waker) => Some(waker),
+                    Cause::Born | Cause::Joined | Cause::Woken => run.loops[index].in_step(),
+                    _ => None,
+                };
+                if let Some((waker, from)) = waker
+                    .and_then(|waker| Some((waker, self.tracks.get(&(index, waker))?.last_step)))
+                {
+                    let (id, name) =
+                        (self.entries, if cause == Cause::Born { "spawn" } else { "wake" });
+                    self.tracks.entry((index, task)).or_default().arrow = Some((id, name));
+                    self.write((index, waker), json!({"ph": "s", "id": id, "cat": name, "name": name, "ts": from * STEP + STEP / 2}))?;
+                }
+            }
+            _ => {}
+        }
+        let Some((traced, account)) = step else { return Ok(()) };
+        let (words, task, start) =
+            (Words::new(run, &run.loops[index]), traced.task, traced.step * STEP);
+        let args = json!({"step": traced.step, "time": words.time(traced.now), "place": words.at(account.place).trim_start_matches(" at ")});
+        let name = words.headline(task, traced.now, account);
+        self.write((index, task), json!({"ph": "X", "cat": "step", "name": name, "ts": start, "dur": after - start, "args": args}))?;
+        match words.state.tasks[task.index()].state() {
+            state @ (TaskState::Sleeping | TaskState::Waiting) => {
+                self.enter((index, task), Some(state), after)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn finish(mut self, run: &Summary) -> io::Result<W> {
+        for (index, state) in run.loops.iter().enumerate() {
+            self.write((index, TaskId(0)), json!({"ph": "M", "name": "process_name", "args": {"name": format!("loop {}", index + 1)}}))?;
+            for (task, _) in state.numbered() {
+                self.enter((index, task), None, (run.steps + 2) * STEP)?;
+                let name = Words::new(run, state).task(task);
+                self.write(
+                    (index, task),
+                    json!({"ph": "M", "name": "thread_name", "args": {"name": name}}),
+                )?;
+            }
+        }
+        writeln!(self.out, "\n]}}")?;
+        self.out.flush()?;
+        Ok(self.out)
+    }
+
+    /// Ends the track's state, and begins another.
+    fn enter(
+        &mut self,
+        track: (usize, TaskId),
+        state: Option<TaskState>,
+        at: u64,
+    ) -> io::Result<()> {
+        match std::mem::replace(
+            &mut self.tracks.entry(track).or_default().state,
+            state.map(|state| (state, at)),
+        ) {
+            Some((old, since)) if since < at => self.write(
+                track,
+                json!({"ph": "X", "cat": "state", "name": old, "ts": since, "dur": at - since}),
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    fn write(&mut self, (index, task): (usize, TaskId), mut entry: Value) -> io::Result<()> {
+        // Perfetto keeps 0 for the idle process, and takes a thread with its process's number for the main one.
+        (entry["pid"], entry["tid"]) =
+            ((index + 1_000_000_001).into(), (u64::from(task) + 1).into());
+        self.out.write_all(if self.entries == 0 { b"\n" } else { b",\n" })?;
+        self.entries += 1;
+        Ok(serde_json::to_writer(&mut self.out, &entry)?)
+    }
+}

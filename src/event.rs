@@ -155,6 +155,8 @@ pub(crate) enum Event {
     Uncancel(TaskId),
     /// Somebody took the task's exception.
     Received(TaskId),
+    /// An exception that was no task's and that nobody received, and what it came from.
+    Stray(Box<(CompactString, Raised)>),
     /// What holds the clock to real speed from now on, or nothing.
     ClockHeld(Box<str>),
     /// The loop's thread blocked for about this long, of real time.
@@ -313,7 +315,7 @@ pub(crate) struct Use {
     /// Absent in a callback.
     pub task: Option<TaskId>,
     pub place: Option<Place>,
-    /// The item got, the number of waiters notified, or a barrier's parties.
+    /// The item got, the number of waiters notified, a barrier's parties or a callback's exception.
     pub text: CompactString,
 }
 

@@ -162,6 +162,14 @@ fn hangs_of_other_kinds_get_their_causes() {
             "async def main():\n await to_thread(int)\n bell = Event()\n bell.set(); bell.clear()\n await bell.wait()",
             "cleared it at app.py:5",
         ),
+        (
+            "async def work(pool, n):\n await sleep(1)\n if n % 2: return\n pool.release()\nasync def main():\n pool = Semaphore(2)\n for n in range(9):\n  await pool.acquire()\n  create_task(work(pool, n), name=f'w{n}')",
+            "The cause|w1 took a permit of pool at app.py:9 and never released it: it returned at app.py:4|w3 took",
+        ),
+        (
+            "def ring(bell): {}[0]; bell.set()\nasync def main():\n bell = Event()\n get_running_loop().call_later(1, ring, bell)\n await bell.wait()",
+            "A callback died at app.py:2 with KeyError(0), before it could set bell|Lost outside any task",
+        ),
     ];
     hangs.push(match version() {
         (3, ..11) => ("async def main():\n await Queue().get()", "No task has ever put anything into a Queue"),
@@ -204,9 +212,10 @@ fn healthy_programs_print_what_they_would_without_us() {
         "import select\nasync def block(how):\n how(0.05)\n await sleep(0.001)\nasync def main():\n for how in time.sleep, lambda s: select.select([], [], [], s):\n  try: await wait_for(block(how), 0.02)\n  except asyncio.TimeoutError: print('late')",
         "import contextvars\nwho = contextvars.ContextVar('who')\nasync def count():\n try:\n  for i in range(3): await sleep(0.01); yield i, who.get()\n finally: print('closed')\nasync def main():\n who.set('me')\n async for it in count(): print(it)",
         "async def main():\n other = new_event_loop()\n thread = threading.Thread(target=other.run_forever); thread.start()\n print(await wrap_future(run_coroutine_threadsafe(sleep(0.1, 'there'), other)))\n other.call_soon_threadsafe(other.stop); thread.join(); other.close()",
-        "import concurrent.futures as c\nasync def main():\n with c.ProcessPoolExecutor(1) as pool: print(await wait_for(get_running_loop().run_in_executor(pool, abs, -3), 30))",
+        "import concurrent.futures as c\nasync def main():\n with c.ProcessPoolExecutor(1) as pool: print(await wait_for(get_running_loop().run_in_executor(pool, time.sleep, 0.01), 30))",
         "async def main():\n order = []\n async def nap(i): await sleep(0.01); order.append(i)\n await gather(*map(nap, range(500)))\n print(order == sorted(order), isinstance(current_task(), Future), type(Future()).__name__)",
         "import weakref\nclass Big: pass\nasync def main():\n big = Big(); gone = weakref.ref(big)\n await create_task(sleep(0, big))\n await sleep(0)\n del big\n print(gone())",
+        "import _thread\nasync def main():\n loop, done = get_running_loop(), Event()\n _thread.start_new_thread(lambda: (time.sleep(0.3), loop.call_soon_threadsafe(done.set)), ())\n print(await done.wait())",
     ];
     programs.push(match version() {
         (3, ..12) => "async def main(): print(await wait([create_task(sleep(0.01))], timeout=1) and 'done')",

@@ -77,6 +77,7 @@ fn each_clause_of_each_rule_is_checked() {
         (2, "for i in range(count))", "for i in reversed(range(count)))"),
         (2, "deque((i, None, None)", "deque((i, 0, None)"),
         (4, sleep_zero, "ready.appendleft((i, now, None))"),
+        (4, "elif arg == 0:", "elif False:"),
         (4, sleep_zero, "ready.append((i, None, None))"),
         (4, sleep_zero, "ready.append((i, 0, None))"),
         (5, "(now + arg, order, i)", "(arg if arg > now else now + arg, order, i)"),

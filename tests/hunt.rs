@@ -93,7 +93,7 @@ fn the_philosophers_deadlock_on_their_forks() {
     let [full] = printed_commands(&report, binary.to_str().unwrap())[..] else {
         panic!("{report}")
     };
-    Terminal::sized(full, 200, 50).shows("This closes a cycle").shows("forks[right].lock()");
+    Terminal::sized(full, 200, 50).shows("This closes").shows("forks[right].lock()");
 }
 
 #[test]

@@ -6,17 +6,22 @@ mod workloads;
 mod commands;
 mod loops;
 mod measure;
+mod memory;
 mod python;
 mod runtimes;
 mod screen;
 
 fn main() {
+    if let Ok(job) = std::env::var(memory::JOB) {
+        return memory::job(&job);
+    }
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 4] = [
+    let groups: [(&str, fn()); 5] = [
         ("loop", loops::bench),
         ("screen", screen::bench),
         ("commands", commands::bench),
         ("python", python::bench),
+        ("memory", memory::bench),
     ];
     println!("| work | ours | beside | theirs | ratio | target |\n|---|---|---|---|---|---|");
     for (name, bench) in groups {

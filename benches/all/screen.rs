@@ -2,12 +2,14 @@
 
 use std::time::Instant;
 
+use loopdbg::Program;
 use loopdbg::unstable::Headless;
 
-use crate::measure::Target::AtMost;
-use crate::measure::{median, times};
+use crate::commands::{LOOPDBG, output};
+use crate::measure::Target::{AtMost, Faster};
+use crate::measure::{median, race, times};
 
-fn swarm(tasks: u32, (width, height): (u16, u16), keys: &str) -> Headless {
+pub fn swarm(tasks: u32, (width, height): (u16, u16), keys: &str) -> Headless {
     let swarm = loopdbg::scenarios().pop().unwrap();
     let mut screen = Headless::open(&swarm, Some(tasks), width, height);
     screen.press("G");
@@ -31,7 +33,67 @@ fn press(screens: &mut [Headless; 2], keys: &str) -> [f64; 2] {
     seconds.map(median)
 }
 
+/// 1,000 tasks that sleep for ever, or until they have taken about `steps` steps.
+pub async fn sleepers(steps: u64) -> loopdbg::Result {
+    let sleeper = |task: u64| async move {
+        for turn in 0..steps / 1000 - 4 {
+            loopdbg::sleep(1 + (task + turn) % 9).await;
+        }
+    };
+    loopdbg::gather((0..1000).map(sleeper)).await.map(drop)
+}
+
+pub fn recorded_sleepers(steps: u64) -> Headless {
+    let mut screen =
+        Headless::open(&Program::new("sleepers", move || sleepers(steps)), None, 200, 50);
+    screen.press("G");
+    screen.settle();
+    screen
+}
+
+fn long_run() {
+    const STEPS: u64 = 10_000_000;
+    let mut plain = || {
+        let mut event_loop = loopdbg::Loop::new();
+        event_loop.add(sleepers(STEPS));
+        event_loop.run().map(|_| event_loop.steps()).unwrap()
+    };
+    let mut screen = None;
+    let seconds =
+        race(3, &mut [&mut || screen.insert(recorded_sleepers(STEPS)).step(), &mut plain]);
+    times(
+        "a Rust program into the debugger, a step",
+        seconds[0] / 1e7,
+        "`Loop::run`",
+        seconds[1] / 1e7,
+        AtMost(1.5),
+    );
+    let (mut screen, mut seed) = (screen.unwrap(), 1);
+    let jump = |_| {
+        screen.press(
+            &(crate::workloads::draw(&mut seed) % screen.step().max(STEPS - 9000)).to_string(),
+        );
+        let started = Instant::now();
+        screen.press("G");
+        started.elapsed().as_secs_f64()
+    };
+    times(
+        "a jump and its frame, in 10,000,000 steps",
+        median((0..101).map(jump).collect()),
+        "running half of them",
+        seconds[1] / 2.0,
+        Faster(50.0),
+    );
+
+    let program = loopdbg::scenarios().pop().unwrap();
+    let mut opened = Vec::new();
+    let mut open = || opened.push(Headless::open(&program, Some(1_000_000), 200, 50));
+    let seconds = race(3, &mut [&mut open, &mut || drop(output(LOOPDBG, "run swarm -n 1000000"))]);
+    times("the first frame of 1,000,000 tasks", seconds[0], "`run`", seconds[1], AtMost(0.5));
+}
+
 pub fn bench() {
+    long_run();
     let mut screens = [1_000_000, 100].map(|tasks| swarm(tasks, (200, 50), ""));
     let mut compare = |work: &str, before: &str, keys: &str| {
         screens.iter_mut().for_each(|screen| screen.press(before));

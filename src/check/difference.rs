@@ -12,8 +12,8 @@ type Resume = (TaskId, bool, String);
 /// What their loop did, what the rules say instead, and the rule.
 type Fault = (String, String, u8);
 
-/// A task that jumps the queue also comes before the sleepers of its tick.
-const TOGETHER: &str = "became ready first, with all the sleepers of this tick";
+/// Ends the words for a difference that a breach of either of two rules would give.
+const WAS_FIRST: &str = "and was in the ready queue first";
 
 struct Judge<'a> {
     reference: &'a Reference,
@@ -30,7 +30,7 @@ pub(super) fn first_difference(
         let (step, tick) = (moment.step(), moment.now);
         let text =
             format!("Step {step}, tick {tick}: your loop {theirs}, but {but} (rule {rule}).");
-        Some(Difference { step, rule, text, ours, theirs, is_ambiguous: but.ends_with(TOGETHER) })
+        Some(Difference { step, rule, text, ours, theirs, is_ambiguous: but.ends_with(WAS_FIRST) })
     };
     for step in 1..=history.last() {
         let moment = history.at(step)?;
@@ -164,7 +164,14 @@ impl Judge<'_> {
             }
             (TaskState::Waiting, _) => fault("the task that it joined has not finished".into(), 9),
             (_, Some(Cause::Timer)) => fault(format!("task {ours} fell asleep first"), 6),
-            _ if our_cause == Cause::Timer => fault(format!("task {ours} {TOGETHER}"), 6),
+            // Either theirs jumped the queue or ours was put off. Only a given task is never put off.
+            (_, cause)
+                if cause != Some(our_cause)
+                    && (our_cause != Cause::Born || !moment.task(ours).given) =>
+            {
+                let (why, rule) = self.why_next(moment, ours);
+                fault(format!("{why}, {WAS_FIRST}"), rule)
+            }
             (_, Some(Cause::Joined)) if their_wake == Some((our_cause, our_since)) => {
                 fault(format!("task {ours} began to wait first"), 9)
             }

@@ -30,6 +30,8 @@ pub(crate) struct Summary {
     /// The first steps that were made late, and how many there were.
     pub late: Vec<Late>,
     pub late_count: u64,
+    /// Lost exceptions that were no task's: what each came from, and the step before it.
+    pub strays: Vec<(CompactString, Raised, StepNumber)>,
     next_late: Option<u32>,
 }
 
@@ -146,6 +148,7 @@ impl Summary {
                 self.longest_block = self.longest_block.max(Some((*millis, self.steps)))
             }
             Event::Late { micros, .. } => self.next_late = Some(*micros),
+            Event::Stray(stray) => self.strays.push((stray.0.clone(), stray.1.clone(), self.steps)),
             Event::Differs(difference) => self.difference = Some((**difference).clone()),
             Event::Exited(code) => self.exit_code = Some(*code),
             Event::Ended(ending) => {

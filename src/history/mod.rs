@@ -140,7 +140,8 @@ impl History {
             | Event::Frames(_)
             | Event::ClockHeld(_)
             | Event::Blocked { .. }
-            | Event::Late { .. } => {}
+            | Event::Late { .. }
+            | Event::Stray(_) => {}
             Event::Step { task, turn } => self.begin_step(*task, *turn),
             Event::StepEnded { .. } => {
                 let step =

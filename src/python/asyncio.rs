@@ -133,6 +133,7 @@ impl Reader<'_> {
             36 => Plain(Event::ClockHeld(self.text()?.into())),
             37 => Plain(Event::Blocked { millis: self.u32()? }),
             38 => Plain(Event::Late { key: self.u64()?, micros: self.u32()? }),
+            43 => Plain(Event::Stray(Box::new((self.text()?.into(), self.raised()?)))),
             _ => return Err(Flaw::Garbled),
         })
     }
@@ -172,6 +173,8 @@ pub(super) struct Translator {
     timers: FxHashMap<u32, WaitId>,
     joiners: FxHashMap<TaskId, Vec<(WaitId, u64)>>,
     resources: Vec<Resource>,
+    /// A permit that the task in step has taken with a bare `acquire`.
+    loose_permit: Option<(ResourceId, TaskId, Option<Place>)>,
 }
 
 #[derive(Default)]
@@ -185,7 +188,8 @@ struct Task {
 
 struct Resource {
     kind: ResourceKind,
-    holders: Vec<TaskId>,
+    /// Each holder, and the task that took it for that holder.
+    holders: Vec<(TaskId, TaskId)>,
     /// A semaphore that is released by tasks that never took it is a signal, and has no holders.
     is_signal: bool,
 }
@@ -204,6 +208,7 @@ impl Translator {
             timers: FxHashMap::default(),
             joiners: FxHashMap::default(),
             resources: Vec::new(),
+            loose_permit: None,
         }
     }
 
@@ -216,6 +221,7 @@ impl Translator {
                 self.tasks.push(Task::default());
                 events.push(Event::Task { name: new.name, given });
                 events.extend(new.place.map(|place| Event::At { task, place }));
+                self.hand_over(task, events);
                 events.extend(
                     self.open.last().map(|_| Event::Request {
                         request: Request::Spawn(task),
@@ -224,6 +230,7 @@ impl Translator {
                 );
             }
             Observed::Step { task, now } => {
+                self.loose_permit = None;
                 self.end_waits(task, events)?;
                 if now > self.now {
                     self.now = now;
@@ -295,6 +302,9 @@ impl Translator {
             Observed::Waits(on, verb) => self.parking.push((on, verb, None)),
             Observed::Used { resource, verb, task, place, text } => {
                 self.hold(resource, verb, task, place, events)?;
+                if verb == Verb::Take && !text.is_empty() {
+                    self.loose_permit = task.map(|task| (resource, task, place));
+                }
                 events.push(used(resource, verb, task, place, text));
             }
         }
@@ -368,6 +378,21 @@ impl Translator {
         Some(())
     }
 
+    /// `await pool.acquire()` and then `create_task(…)` leaves the release to the new task.
+    fn hand_over(&mut self, child: TaskId, events: &mut Vec<Event>) -> Option<()> {
+        let (resource, taker, place) = self.loose_permit.take()?;
+        self.resources[resource.0 as usize]
+            .holders
+            .iter_mut()
+            .rfind(|(holder, _)| *holder == taker)?
+            .0 = child;
+        events.extend([
+            Event::Released { resource, holder: taker },
+            Event::Held { resource, task: child, place },
+        ]);
+        Some(())
+    }
+
     /// asyncio keeps no owner for a lock or a permit, so the holders are counted here.
     fn hold(
         &mut self,
@@ -381,16 +406,20 @@ impl Translator {
         let released = |holder| Event::Released { resource: id, holder };
         match (verb, task) {
             (Verb::Take, Some(task)) if !resource.is_signal => {
-                resource.holders.push(task);
+                resource.holders.push((task, task));
                 events.push(Event::Held { resource: id, task, place });
             }
             (Verb::Release, _) => {
-                match resource.holders.iter().rposition(|holder| Some(*holder) == task) {
-                    Some(own) => events.push(released(resource.holders.remove(own))),
-                    None if resource.holders.is_empty() => {
-                        resource.is_signal = resource.kind == ResourceKind::Semaphore
+                let own = resource.holders.iter().rposition(|(holder, _)| Some(*holder) == task);
+                match own
+                    .or_else(|| resource.holders.iter().position(|(_, taker)| Some(*taker) == task))
+                {
+                    Some(own) => events.push(released(resource.holders.remove(own).0)),
+                    None => {
+                        resource.is_signal = resource.kind == ResourceKind::Semaphore;
+                        events
+                            .extend(resource.holders.drain(..).map(|(holder, _)| released(holder)));
                     }
-                    None => events.push(released(resource.holders.remove(0))),
                 }
             }
             _ => {}

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::records::{Flaw, Reader, Record};
 use super::{Mode, Script, install};
@@ -120,6 +120,14 @@ impl Child {
             (Err(_), Some(status)) => Heard::Gone(status),
             (Err(Flaw::Short), None) => Heard::CaughtUp,
             (Err(Flaw::Garbled), None) => Heard::Garbled,
+        }
+    }
+
+    /// Keeps the processor until there is something to read, or the time is up.
+    pub fn spin(&self, time: Duration) {
+        let started = Instant::now();
+        while !platform::is_readable(&self.records, Duration::ZERO) && started.elapsed() < time {
+            std::thread::yield_now();
         }
     }
 

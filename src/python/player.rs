@@ -22,6 +22,8 @@ const LONG_SILENCE: Duration = Duration::from_millis(500);
 /// How long a program that is to be stopped has to say where it is.
 const LAST_WORDS: Duration = Duration::from_millis(150);
 
+const SPIN: Duration = Duration::from_micros(200);
+
 const ALL_OUTPUT: [u64; 2] = [u64::MAX; 2];
 
 struct Player<'a> {
@@ -132,6 +134,10 @@ impl Player<'_> {
                 self.progressed = Instant::now();
             }
             self.heed(observer.stop());
+            // A call of `run_all` answers within microseconds, sooner than a sleeping thread can wake.
+            if !self.calls.is_empty() && self.run.streams != Streams::Muted {
+                self.child.spin(SPIN);
+            }
             heard = self.child.wait(LOOK);
         }
         match heard {

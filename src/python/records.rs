@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
         Ok(match self.byte()? {
             1 => Record::File { path: self.text()?.into(), text: self.text()?.into() },
             2 => Record::Output([self.u64()?, self.u64()?]),
-            3 => Record::Frames((0..self.byte()?).map(|_| self.frame()).collect::<Read<_>>()?),
+            3 => Record::Frames(self.text()?.split('\0').filter_map(frame).collect()),
             4 => Record::Busy { spins: self.flag()?, place: self.place()? },
             5 => Record::Exiting(match self.byte()? {
                 0 => Exit::Orderly,
@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
         Ok(Outcome::Raised(Box::new(Raised { from: self.task()?, ..raised })))
     }
 
-    fn raised(&mut self) -> Read<Raised> {
+    pub fn raised(&mut self) -> Read<Raised> {
         Ok(Raised {
             place: self.place()?,
             kind: self.text()?.into(),
@@ -137,10 +137,6 @@ impl<'a> Reader<'a> {
 
     pub fn new_task(&mut self) -> Read<NewTask> {
         Ok(NewTask { place: self.place()?, name: self.text()?.into() })
-    }
-
-    fn frame(&mut self) -> Read<Frame> {
-        Ok(Frame { place: self.place()?, lines: self.text()?.into() })
     }
 
     pub fn place(&mut self) -> Read<Option<Place>> {
@@ -178,6 +174,16 @@ impl<'a> Reader<'a> {
         self.0 = rest;
         Ok(*array)
     }
+}
+
+/// A place as a number, a space, and the frame's lines.
+fn frame(text: &str) -> Option<Frame> {
+    let (place, lines) = text.split_once(' ')?;
+    let place: u64 = place.parse().ok()?;
+    Some(Frame {
+        place: Place::new(FileId((place >> 32) as u32), place as u32),
+        lines: lines.into(),
+    })
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempPath;
 
 use super::{MAGIC, VERSION};
-use crate::event::{Ending, Event, Outcome, Raised, Request, Sent};
+use crate::event::{Ending, Event, Outcome, Raised, Request, Sent, Verb};
 
 /// A block is written once it is this large, or this old.
 const BLOCK_SIZE: usize = 1 << 18;
@@ -102,9 +102,12 @@ fn without_values(mut event: Event) -> Event {
         }
         Event::Finished(Outcome::Returned(text)) => *text = HIDDEN.into(),
         Event::Finished(Outcome::Raised(raised)) => hide(raised),
+        Event::Stray(stray) => hide(&mut stray.1),
         Event::Sent(Sent::Error(text)) => hide_message(text),
         Event::Request { request: Request::Bad(text), .. } => hide_message(text),
-        Event::Used(used) if used.verb == crate::event::Verb::Get => used.text = HIDDEN.into(),
+        Event::Used(used) if matches!(used.verb, Verb::Get | Verb::Know) => {
+            used.text = HIDDEN.into()
+        }
         // A name may hold the key under which the program keeps the resource.
         Event::ResourceNamed(named) => named.1.truncate(named.1.find('[').unwrap_or(named.1.len())),
         Event::Output { bytes, .. } => *bytes = Box::default(),

@@ -59,13 +59,23 @@ fn swallowed(words: Words<'_>) -> Vec<Finding> {
         let cancel = task.cancel.as_ref().filter(|_| task.outcome.is_none())?;
         let (step, place) = cancel.thrown?;
         let by = match cancel.by {
-            Cause::By(by) => format!("by {}{}", words.task(by), words.at(cancel.place)),
+            Cause::By(by) => {
+                match words.state.tasks[by.index()].raised().filter(|_| cancel.place.is_none()) {
+                    Some(raised) => format!(
+                        "because {} raised {}{}",
+                        words.task(by),
+                        brief(&raised.text, 120),
+                        words.at(raised.place)
+                    ),
+                    None => format!("by {}{}", words.task(by), words.at(cancel.place)),
+                }
+            }
             Cause::Timer => "by a timeout".into(),
             Cause::Shutdown => "as the loop shut down".into(),
             _ => "by a callback".into(),
         };
         let text = format!(
-            "{} was cancelled {by}. It swallowed the CancelledError thrown{} in step {step}, and is now {}{}.",
+            "{} was cancelled {by}. It swallowed the CancelledError thrown{} in step {step}, or is cleaning up, and is now {}{}.",
             words.task(id),
             words.at(place),
             task.state(),
@@ -213,11 +223,25 @@ impl Inquiry<'_> {
             };
             self.ending(task, false, text)
         };
-        gone.into_iter()
+        let died = |(step, used): (StepNumber, &Use)| {
+            let text = format!(
+                "A callback died{} with {}, before it could {would} {name}.",
+                self.words.at(used.place),
+                brief(&used.text, 120)
+            );
+            used.task.is_none().then_some(Finding {
+                is_certain: false,
+                text,
+                link: (step.min(self.words.run.steps), self.wait.task),
+            })
+        };
+        let callbacks = self.resource.uses(&[Verb::Know]).into_iter().filter_map(died);
+        let tasks = gone
+            .into_iter()
             .filter(|(task, ..)| Some(rank(*task)) == best)
             .take(NAMED)
-            .map(finding)
-            .collect()
+            .map(finding);
+        callbacks.chain(tasks).collect()
     }
 
     fn event(&self) -> Vec<Finding> {
@@ -310,6 +334,26 @@ impl Inquiry<'_> {
 
     fn future(&self) -> Vec<Finding> {
         let mut findings = self.servers(&[], "", "resolve");
+        // A task may have let go of the future just before it died.
+        if findings.is_empty() && self.words.state.deadlocked {
+            let lost = self
+                .words
+                .state
+                .numbered()
+                .filter(|(_, task)| task.lost().is_some() && task.since > self.wait.since);
+            findings.extend(lost.take(1).filter_map(|(id, _)| {
+                Some(self.ending(
+                    id,
+                    false,
+                    format!(
+                        "{} {}. It may have been meant to resolve {}.",
+                        self.words.task(id),
+                        self.fate(id)?,
+                        self.name
+                    ),
+                ))
+            }));
+        }
         if let Some((_, made)) = self
             .resource
             .uses(&[Verb::Make])

@@ -81,7 +81,7 @@ impl Explanation {
             writer.unfinished(&knots);
         }
         writer.timing();
-        let first_lost = writer.lost();
+        let first_lost = writer.lost().or(writer.strays());
         let fault = match &run.ending {
             _ if run.difference.is_some() => run.difference.as_ref().map(|it| At::Step(it.step)),
             Some(Ending::Failed(task)) => {
@@ -342,7 +342,15 @@ impl Writer<'_> {
         let mut active: Vec<_> = state.numbered().filter(active).collect();
         active.sort_by_key(|(_, task)| task.state() != TaskState::Running);
         if !active.is_empty() {
-            self.push(Tone::Heading, format!("Still going: {}", count(active.len(), "task")), None);
+            self.push(
+                Tone::Heading,
+                format!(
+                    "{}: {}",
+                    if state.deadlocked { "Asleep for ever" } else { "Still going" },
+                    count(active.len(), "task")
+                ),
+                None,
+            );
         }
         self.list(active.into_iter(), LINKS, |(id, task)| {
             let text = if let Some(busy) =
@@ -408,6 +416,27 @@ impl Writer<'_> {
                 task.since
             );
             (text, (task.since, id))
+        });
+        Some(first)
+    }
+
+    /// Gives the step before the first.
+    fn strays(&mut self) -> Option<StepNumber> {
+        let run = self.words.run;
+        let first = run.strays.first()?.2;
+        self.push(
+            Tone::Heading,
+            format!("Lost outside any task: {}", count(run.strays.len(), "exception")),
+            None,
+        );
+        self.list(run.strays.iter(), LISTED, |(whose, raised, step)| {
+            let text = format!(
+                "{} had {}{}, after step {step}",
+                harmless(whose),
+                brief(&raised.text, VALUE_LIMIT),
+                run.at(raised.place)
+            );
+            (text, (*step, TaskId(0)))
         });
         Some(first)
     }

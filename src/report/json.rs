@@ -60,7 +60,7 @@ struct Unfinished<'a> {
 
 #[derive(Serialize)]
 struct Lost<'a> {
-    task: TaskId,
+    task: Option<TaskId>,
     name: &'a str,
     raised: &'a str,
     #[serde(flatten)]
@@ -98,7 +98,7 @@ impl<'a> JsonReport<'a> {
         let lost = run.lost().map(|(state, id, raised)| {
             let task = &state.tasks[id.index()];
             Lost {
-                task: id,
+                task: Some(id),
                 name: &task.name,
                 raised: &raised.text,
                 place: JsonPlace::new(run, task.place),
@@ -115,7 +115,14 @@ impl<'a> JsonReport<'a> {
             cycles: cycles
                 .map(|it| it.links.iter().map(|link| &*tasks[link.task.index()].name).collect())
                 .collect(),
-            lost: lost.collect(),
+            lost: lost
+                .chain(run.strays.iter().map(|(name, raised, _)| Lost {
+                    task: None,
+                    name,
+                    raised: &raised.text,
+                    place: JsonPlace::new(run, raised.place),
+                }))
+                .collect(),
             explanation: explanation.with_command(reproduce),
             reproduce,
             trace: None,

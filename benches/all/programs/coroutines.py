@@ -1,4 +1,4 @@
-"""About 8.4 steps a task. A second argument names a file whose `run_all` stands in for loopdbg's."""
+"""About 8.4 steps a task. A second argument names a file with another `run_all` to use."""
 
 import sys
 from collections.abc import Generator

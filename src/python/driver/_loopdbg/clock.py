@@ -4,6 +4,7 @@ Computing is never charged, so that runs repeat. Blocking is charged as measured
 """
 
 import gc
+import os
 import resource
 import time
 from _thread import get_ident
@@ -23,7 +24,7 @@ real = time.monotonic
 real_sleep = time.sleep
 
 # The frozen time or, while it flows, the time at `_since`.
-now = 1000.0
+now = real()
 flowing = True
 # Why it may never freeze again, if it may not.
 pinned = ""
@@ -32,7 +33,7 @@ blocked = 0.0
 # Says whether a `time.sleep` may be skipped.
 may_skip: Callable[[], bool] = bool
 
-_since = real()
+_since = now
 _wall = time.time() - now
 _counter = time.perf_counter() - now
 _usage = (0.0, 0)
@@ -54,7 +55,7 @@ def _charge_blocking() -> None:
     global now, blocked
     (cpu, yields), since = _usage, _since
     forgive()
-    # Being preempted also passes time without computing, but is not of the thread's own accord.
+    # Only a thread that has given up its processor of its own accord has blocked.
     idle = _since - since - (_usage[0] - cpu)
     if _usage[1] != yields and idle > WINDOW:
         now += idle
@@ -65,7 +66,18 @@ def forgive() -> None:
     """Starts a new stretch, leaving the last uncharged. Call it after a wait of our own."""
     global _since, _usage
     if not flowing:
-        _since, _usage = real(), (time.thread_time(), resource.getrusage(_THREAD).ru_nvcsw)
+        _since, _usage = real(), (_not_blocked(), resource.getrusage(_THREAD).ru_nvcsw)
+
+
+def _not_blocked() -> float:
+    """How long this thread has computed, or has stood in line for a processor."""
+    try:
+        statistics = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    except OSError:
+        return time.thread_time()
+    in_line = int(os.read(statistics, 128).split()[1]) / 1e9
+    os.close(statistics)
+    return time.thread_time() + in_line
 
 
 def flow() -> None:
@@ -116,26 +128,44 @@ def wall() -> float:
     return monotonic() + _wall
 
 
+class _Builtin(staticmethod):  # type: ignore[type-arg]
+    """Like a function of C's, it does not become a method in a class, and pickles by its name."""
+
+    def __reduce__(self) -> str:
+        return str(self.__name__)
+
+
+def _replace(name: str, function: Callable[..., Any]) -> None:
+    builtin = _Builtin(function)
+    vars(builtin).update(__module__="time", __name__=name, __qualname__=name)
+    setattr(time, name, builtin)
+
+
+def _in_nanoseconds(read: Callable[..., float]) -> Callable[..., int]:
+    return lambda *args: round(read(*args) * 1e9)
+
+
+def _by_default_now(convert: Callable[[float], Any]) -> Callable[..., Any]:
+    return lambda at=None: convert(wall() if at is None else at)
+
+
 def patch_time() -> None:
     """It must come before the program's imports, which may take these functions for themselves."""
-    readers = {"monotonic": monotonic, "time": wall, "perf_counter": lambda: monotonic() + _counter}
+    gettime, formatted = time.clock_gettime, time.strftime
+    ours = {time.CLOCK_MONOTONIC: monotonic, time.CLOCK_REALTIME: wall}
+    readers: dict[str, Callable[..., float]] = {
+        "monotonic": monotonic,
+        "time": wall,
+        "perf_counter": lambda: monotonic() + _counter,
+        "clock_gettime": lambda which: ours[which]() if which in ours else gettime(which),
+    }
     for name, read in readers.items():
-        setattr(time, name, _Unbound(read))
-        setattr(time, name + "_ns", _Unbound(lambda read=read: round(read() * 1e9)))
+        _replace(name, read)
+        _replace(name + "_ns", _in_nanoseconds(read))
     for name in ("localtime", "gmtime", "ctime"):
-        convert = getattr(time, name)
-        setattr(
-            time,
-            name,
-            _Unbound(lambda at=None, convert=convert: convert(wall() if at is None else at)),
-        )
-    formatted = time.strftime
-    vars(time)["strftime"] = _Unbound(lambda form, at=None: formatted(form, at or time.localtime()))
-    vars(time)["sleep"] = _Unbound(sleep)
-
-
-# Like the functions it stands in for, it does not become a method when put in a class.
-_Unbound = staticmethod
+        _replace(name, _by_default_now(getattr(time, name)))
+    _replace("strftime", lambda form, at=None: formatted(form, at or time.localtime()))
+    _replace("sleep", sleep)
 
 
 def patch_datetime(module: Any) -> None:

@@ -28,7 +28,7 @@ def serve(run: Callable[[str], None]) -> NoReturn:
 
 
 def _live(run: Callable[[str], None], options: str) -> NoReturn:
-    """Ends as the interpreter would, but for tearing down the library, which is most of the cost."""
+    """Ends as the interpreter would, but skips the costly tearing down of the library."""
     code = 1
     try:
         try:

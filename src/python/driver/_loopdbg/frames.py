@@ -6,6 +6,7 @@ A place is one integer: a file's number above a line. It is 0 outside the user's
 import gc
 import os
 import sys
+from struct import Struct
 from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
@@ -23,10 +24,15 @@ _COPIES_LOCALS = sys.version_info < (3, 13)
 
 # The script, which is the user's own wherever it lies.
 main = ""
+# A coroutine whose own awaits are of no interest.
+leaf: CodeType | None = None
 _files: dict[str, int] = {}
 # By the code's `id`: its places by instruction, and the code itself to keep that `id` taken.
 _codes: dict[int, tuple[dict[int, int], CodeType]] = {}
 
+
+_SHORT = 1 << 62
+_pack_frames = Struct("<BI").pack
 
 here = sys._getframe
 
@@ -73,7 +79,7 @@ def stack(awaited: Any) -> list[FrameType]:
     while awaited is not None:
         kind = type(awaited)
         if kind is CoroutineType:
-            frame, awaited = awaited.cr_frame, awaited.cr_await
+            frame, awaited = awaited.cr_frame, None if awaited.cr_code is leaf else awaited.cr_await
         elif kind is GeneratorType:
             frame, awaited = awaited.gi_frame, awaited.gi_yieldfrom
         elif kind is AsyncGeneratorType:
@@ -115,19 +121,21 @@ def variables(frame: FrameType) -> dict[str, Any]:
 
 def detail(frames: list[FrameType]) -> bytes:
     """Records of what has been printed and of an await stack, innermost first."""
-    parts = []
-    with_locals = 0
+    text, with_locals = "", 0
     for frame in frames[: -FRAME_LIMIT - 1 : -1]:
-        code = frame.f_code
-        found = place(frame)
-        lines = code.co_name
+        code, found = frame.f_code, place(frame)
+        if found or not code.co_filename.startswith(DRIVER):
+            text += f"\0{found} {code.co_name}"
         if found and with_locals < FRAMES_WITH_LOCALS:
             with_locals += 1
-            for name, value in list(variables(frame).items())[:LOCALS]:
-                lines += f"\n{name} = {show(value)}"
-        if found or not code.co_filename.startswith(DRIVER):
-            parts.append(wire.u64(found) + wire.text(lines))
-    return wire.output() + bytes([wire.FRAMES, len(parts)]) + b"".join(parts)
+            held = frame.f_locals
+            for name, value in held.items() if len(held) <= LOCALS else list(held.items())[:LOCALS]:
+                is_short = type(value) is int and -_SHORT < value < _SHORT
+                text += f"\n{name} = {value if is_short else show(value)}"
+            if _COPIES_LOCALS and sys.getrefcount(held) == 3 and code.co_flags & 1:
+                held.clear()
+    data = text.encode("utf-8", "backslashreplace")
+    return wire.output() + _pack_frames(wire.FRAMES, len(data)) + data
 
 
 def traceback(error: BaseException) -> list[FrameType]:

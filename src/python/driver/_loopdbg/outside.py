@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
-from . import clock, frames
+from . import clock, frames, wire
 
 _SIGNALS = (
     signal.SIGINT,
@@ -63,6 +63,20 @@ def install() -> None:
         clock.flow()
         start(thread)
 
+    start_raw = _thread.start_new_thread
+
+    def start_raw_thread(function: Any, args: Any, keywords: Any = None) -> int:
+        """Such a thread shows nowhere until it has run."""
+
+        def begin() -> None:
+            _jobs.discard(id(begin))
+            function(*args, **(keywords or {}))
+
+        clock.flow()
+        _jobs.add(id(begin))
+        return start_raw(begin, ())
+
+    vars(_thread)["start_new_thread"] = start_raw_thread
     patched: Any = threading.Thread
     patched.start = start_thread
     after(ThreadPoolExecutor, "submit", _submitted)
@@ -149,8 +163,7 @@ def actor(loop: Any) -> str:
 
 
 def has_threads() -> bool:
-    # One thread is the driver's own.
-    return _thread._count() > 1
+    return _thread._count() > wire.own_threads
 
 
 def has_waiting_threads() -> bool:

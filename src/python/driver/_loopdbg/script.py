@@ -50,6 +50,9 @@ def main() -> None:
         __import__("asyncio")
         forks.serve(lambda seeded: _run(code, _parse(seeded)))
     _thread.start_new_thread(_answer_pokes, (wire.aside(pokes),))
+    wire.own_threads = 1
+    while _thread._count() == 0:
+        clock.real_sleep(0)
     _run(code, options)
 
 

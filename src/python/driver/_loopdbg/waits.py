@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import weakref
 from abc import ABCMeta
 from collections import Counter
 from struct import Struct
@@ -12,7 +13,7 @@ from typing import Any
 from . import frames, names, wire
 from .outside import after
 from .values import class_name, show
-from .watch import NOBODY, Watch, known, pack_number
+from .watch import NOBODY, Watch, callback_name, known, pack_number
 
 LOCK, SEMAPHORE, EVENT, CONDITION, QUEUE, BARRIER, FUTURE, THREAD, SOCKET, PROCESS = range(10)
 # What a task does with a resource, or waits to do.
@@ -44,7 +45,6 @@ _KINDS: list[tuple[type, int]] = [
     (asyncio.subprocess.Process, PROCESS),
 ]
 _ASYNCIO = os.path.dirname(asyncio.__file__) + os.sep
-_SLEEP = asyncio.sleep.__code__
 _QUEUE_OPS = {"get": GET, "put": PUT, "join": JOIN}
 # After this many searches from one line, its objects go by their kind alone.
 SEARCHES = 50
@@ -109,7 +109,7 @@ def _stacks(task: Any) -> list[list[FrameType]]:
 
 
 def on_park(watch: Watch, task: Any, stack: list[FrameType]) -> None:
-    if stack and stack[-1].f_code is _SLEEP:
+    if stack and stack[-1].f_code is frames.leaf:
         return
     inner: list[tuple[str, dict[str, Any]]] = []
     for frame in reversed(stack):
@@ -122,6 +122,9 @@ def on_park(watch: Watch, task: Any, stack: list[FrameType]) -> None:
         for function, held in inner
         if (kind := _kind(held.get("self"))) is not None
     ]
+    if any(function == "_wait_for_one" for function, _ in inner):
+        name = "the next result of as_completed()"
+        return _wait_for(watch, task._fut_waiter, THREAD, WAIT, stack, name)
     if owners:
         # A queue or a barrier is built of other primitives, which are not the program's.
         function, owner, kind = next(
@@ -139,6 +142,8 @@ def on_park(watch: Watch, task: Any, stack: list[FrameType]) -> None:
         futures = [held["fut"]]
     elif class_name(type(held.get("self"))) == "TaskGroup":
         futures = list(held["self"]._tasks)
+        # A group that waits for its tasks to end has swallowed no cancellation.
+        watch.emit(pack_number(wire.UNCANCELLED, task._loopdbg.number))
     elif function.startswith(("sock_", "_sock", "_create_connection")):
         return _wait_for(watch, task._fut_waiter, SOCKET, WAIT, stack, "a socket")
     _wait_for_futures(watch, futures, stack)
@@ -175,14 +180,14 @@ def _wait_for_futures(watch: Watch, futures: list[Any], stack: list[FrameType]) 
     )
 
 
-def on_death(watch: Watch, stack: list[FrameType]) -> None:
+def on_death(watch: Watch, stack: list[FrameType], error: str = "") -> None:
     """Notes what a task had at hand when it died, and so may have been about to serve."""
     where = frames.innermost(stack)
     _searches[~where] += 1
     for _, value in names.reachable(stack, _is_leaf) if _searches[~where] < SEARCHES else ():
         kind = FUTURE if type(value) is _Future and not value.done() else _kind(value)
         if kind is not None and kind <= FUTURE:
-            _use(watch, value, kind, KNOW, 0)
+            _use(watch, value, kind, KNOW, where, error)
 
 
 def _use(
@@ -229,11 +234,28 @@ def _note_acquire(base: Any, kind: int) -> None:
             if getattr(task.get_coro(), "cr_code", None) is code and task._loopdbg.parent:
                 task = task._loopdbg.parent() or task
                 where = frames.innermost(frames.stack(task.get_coro()))
-            _use(watch, self, kind, TAKE, where, task=task)
+            # A permit taken without `async with` may be meant for a task that is started next.
+            is_bare = kind == SEMAPHORE and bool(frames.place(frames.here(1)))
+            _use(watch, self, kind, TAKE, where, "bare" * is_bare, task)
         return taken
 
     base.acquire = acquire
     code = base.acquire.__code__
+
+
+def _on_unhandled(loop: Any, context: dict[str, Any]) -> None:
+    """For an exception that is no task's: a callback's, or an unawaited future's."""
+    error, watch = context.get("exception"), getattr(loop, "_ready", None)
+    if (
+        type(watch) is Watch
+        and isinstance(error, BaseException)
+        and not known(context.get("future"))
+    ):
+        if "handle" in context and watch.task is None:
+            on_death(watch, frames.traceback(error), show(error))
+        if "handle" in context or "future" in context:
+            whose = "a callback" if "handle" in context else "a future"
+            watch.send(bytes([wire.STRAY]) + wire.text(whose) + frames.raised(error))
 
 
 def _note_made(future: Any, creator: FrameType) -> Any:
@@ -260,8 +282,7 @@ class Future(_Future, metaclass=_StandsForFuture):  # type: ignore[type-arg]
 
 
 def install() -> None:
-    import weakref
-
+    frames.leaf = asyncio.sleep.__code__
     Watch.on_park, Watch.on_death = on_park, on_death
     for base, kind in ((asyncio.Lock, LOCK), (asyncio.Semaphore, SEMAPHORE)):
         _note_acquire(base, kind)
@@ -275,6 +296,7 @@ def install() -> None:
     if barrier := getattr(asyncio, "Barrier", None):
         _note(barrier, "_block", BARRIER, ARRIVE, lambda _, it: str(it.parties))
     loop: Any = asyncio.BaseEventLoop
+    after(loop, "call_exception_handler", lambda _, it, context: _on_unhandled(it, context))
     create_future = loop.create_future
     loop.create_future = functools.wraps(create_future)(
         lambda self: _note_made(create_future(self), frames.here(1))
@@ -303,4 +325,4 @@ def _job(job: Any) -> str:
         if type(job) is functools.partial and job.args and callable(job.args[0])
         else job
     )
-    return show(job).strip("<>").split(" ")[-1] + "()"
+    return callback_name(job) + "()"

@@ -57,7 +57,7 @@ def _stepped_task(callback: Any) -> Any:
     return callback.__self__ if class_name(kind) in _WRAPPERS else None
 
 
-def _name(callback: Any) -> str:
+def callback_name(callback: Any) -> str:
     while type(callback) is partial:
         callback = callback.func
     callback = callback.__func__ if type(callback) is MethodType else callback
@@ -96,8 +96,11 @@ class Watch(deque[Any]):
         self.failed: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
     def send(self, record: bytes) -> None:
-        """For a record that may be large."""
-        (wire.send if self.thread == wire.owner else self.pending.append)(record)
+        """For a record that may be large, or come from another thread."""
+        if self.thread == wire.owner == get_ident():
+            wire.send(record)
+        else:
+            self.pending.append(record)
 
     def enter(self) -> None:
         self.thread = get_ident()
@@ -165,7 +168,7 @@ class Watch(deque[Any]):
             self.queued[id(handle)] = (self.callbacks & NOBODY, cause)
             self.emit(
                 pack_number(wire.QUEUED, self.callbacks & NOBODY)
-                + wire.text(_name(handle._callback)[:80])
+                + wire.text(callback_name(handle._callback)[:80])
             )
             return
         self.queued[id(handle)] = task
@@ -178,7 +181,7 @@ class Watch(deque[Any]):
 
     def begin_timer(self, handle: Any) -> None:
         callback, owner, kind = handle._callback, self.task, CALLBACK
-        name = _name(callback)
+        name = callback_name(callback)
         if name == "_set_result_unless_cancelled":
             kind = SLEEP
         elif name in _TIMEOUTS:

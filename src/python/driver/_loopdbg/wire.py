@@ -55,7 +55,8 @@ from struct import Struct
     SPENT,
     IDLE,
     FORK_ENDED,
-) = range(1, 43)
+    STRAY,
+) = range(1, 44)
 
 SIZE = 1 << 18
 # The owner flushes between steps once this much is waiting, so a step has room for the rest.
@@ -72,6 +73,8 @@ buffer = mmap.mmap(-1, SIZE)
 # Only this thread may call `write`.
 owner = _thread.get_ident()
 commands = -1
+# How many threads of the process are the driver's.
+own_threads = 0
 # Whether to record locals, and which step printed what.
 detailed = False
 

@@ -5,7 +5,7 @@ Set Shell bash
 Set FontFamily "DejaVu Sans Mono"
 Set FontSize 16
 Set Width 960
-Set Height 560
+Set Height 600
 Set Padding 12
 Set Framerate 10
 
@@ -36,4 +36,17 @@ Type "loopdbg deadlock"
 Enter
 Sleep 1.5s
 Type "d"
-Sleep 5s
+Sleep 4s
+Hide
+Type "q"
+Sleep 300ms
+Type "clear"
+Enter
+Show
+
+Type "loopdbg scenarios/python/two_locks.py"
+Enter
+Sleep 1.5s
+Type@800ms "sss"
+Type "d"
+Sleep 7s

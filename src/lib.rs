@@ -30,6 +30,7 @@
 // Lets the scenarios read as a user's code would.
 extern crate self as loopdbg;
 
+mod at;
 mod diagnosis;
 mod engine;
 mod event;

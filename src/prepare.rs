@@ -1,7 +1,7 @@
 //! From a plan to its run: shrunk, and compared with another loop, if it asks for that.
 
 use crate::check::{Subject, against};
-use crate::hunt::{DEFAULT_TIMEOUT, Watch, shrink};
+use crate::hunt::{DEFAULT_TIMEOUT, shrink};
 use crate::python::{Mode, Script};
 use crate::run::{Lateness, Plan, Run};
 
@@ -15,7 +15,8 @@ pub(crate) fn prepare(plan: &Plan) -> Result<Run, String> {
     match &plan.against {
         Some(file) => against(run, &mut subject(plan, file), plan.shrink),
         None if plan.shrink => {
-            let shrunk = shrink(&run, &Watch::default()).map(|shrunk| shrunk.run);
+            let shrunk = shrink(run, plan.timeout, &Default::default()).or(Err("shrinking gave up: one run outlasted --timeout, which is 10 seconds for it by default"))?;
+            let shrunk = shrunk.map(|shrunk| shrunk.run);
             shrunk
                 .ok_or_else(|| format!("seed {seed} does not fail, so there is nothing to shrink"))
         }

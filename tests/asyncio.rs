@@ -216,6 +216,8 @@ fn healthy_programs_print_what_they_would_without_us() {
         "async def main():\n order = []\n async def nap(i): await sleep(0.01); order.append(i)\n await gather(*map(nap, range(500)))\n print(order == sorted(order), isinstance(current_task(), Future), type(Future()).__name__)",
         "import weakref\nclass Big: pass\nasync def main():\n big = Big(); gone = weakref.ref(big)\n await create_task(sleep(0, big))\n await sleep(0)\n del big\n print(gone())",
         "import _thread\nasync def main():\n loop, done = get_running_loop(), Event()\n _thread.start_new_thread(lambda: (time.sleep(0.3), loop.call_soon_threadsafe(done.set)), ())\n print(await done.wait())",
+        "import dataclasses\n@dataclasses.dataclass(frozen=True)\nclass Frozen(Exception): pass\nasync def bad(): raise Frozen()\nasync def main():\n print(await get_running_loop().run_in_executor(None, func=int), await gather(bad(), return_exceptions=True))",
+        "bell = Event()\nasync def main(): bell.set(); print(await bell.wait())\nfor _ in range(9): asyncio.run(main()); __import__('gc').collect()",
     ];
     programs.push(match version() {
         (3, ..12) => "async def main(): print(await wait([create_task(sleep(0.01))], timeout=1) and 'done')",
@@ -252,7 +254,7 @@ fn sleeps_take_no_real_time_until_the_program_connects_to_another_process() {
 fn what_may_yet_be_woken_is_no_deadlock() {
     for wait in [
         "await start_server(print, '127.0.0.1', 0)",
-        "signal.signal(signal.SIGTERM, print)",
+        "signal.signal(signal.SIGQUIT, print)",
         "threading.Thread(target=time.sleep, args=[99]).start()",
     ] {
         let report = app(&format!("async def main():\n it = {wait}\n await Event().wait()"))
@@ -309,4 +311,13 @@ fn the_panes_show_locks_timeouts_and_callbacks_and_why_finds_the_canceller() {
         .keys("w")
         .shows("Why: Task-1 cancelled victim here")
         .shows("step 3/");
+}
+
+#[test]
+fn only_exceptions_that_nobody_took_are_lost() {
+    let script = Script::new(
+        "import asyncio\nasync def bad(): 1 / 0\nloop = asyncio.new_event_loop()\nkept = loop.create_task(bad(), name='unseen')\n\
+         try: loop.run_until_complete(bad())\nexcept ZeroDivisionError: pass",
+    );
+    assert_eq!(column(&script.with("run --json").json()["lost"], "name"), ["unseen"]);
 }

@@ -79,7 +79,7 @@ fn a_shared_sleep_outlives_the_task_that_began_it() {
     let shared = sleep(5).shared();
     let first = shared.clone();
     let run = run_all([
-        task("keeps", async move { shared.await }),
+        task("keeps", shared),
         task("leaves", async move {
             tokio::select! { biased; tick = first => tick, tick = sleep(1) => tick }
         }),

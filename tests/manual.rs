@@ -40,3 +40,33 @@ fn sample_output_is_what_the_commands_print() {
         );
     }
 }
+
+#[test]
+fn each_command_in_the_readmes_table_works() {
+    let (readme, folder) =
+        (std::fs::read_to_string("README.md").unwrap(), tempfile::tempdir().unwrap());
+    let rows = readme.lines().filter(|line| line.starts_with('|'));
+    let commands: Vec<_> = rows
+        .flat_map(|row| row.split('`'))
+        .filter_map(|code| code.strip_prefix("loopdbg "))
+        .collect();
+    assert_eq!(commands.len(), 6);
+    for args in commands
+        .iter()
+        .map(|args| args.replace("fail.loopdbg", folder.path().join("f").to_str().unwrap()))
+    {
+        if ["run ", "hunt ", "check "].iter().any(|verb| args.starts_with(verb)) {
+            assert_eq!(common::loopdbg(&args).code, Some(1), "{args}");
+        } else {
+            assert!(
+                Terminal::loopdbg(&args)
+                    .shows("Ready ")
+                    .keys("s")
+                    .shows("step 1/")
+                    .keys("q")
+                    .ends()
+                    .success()
+            );
+        }
+    }
+}

@@ -211,7 +211,7 @@ fn a_bad_request_is_thrown_back_and_the_others_go_on() {
             mistakes.into_iter().flatten().for_each(|mistake| say!("{}", mistake.message()));
             sleep(1).await
         }),
-        task("raises", async { sleep(sleep(1).await.max(Tick::MAX)).await }),
+        task("raises", async { sleep(Tick::MAX - 1 + sleep(1).await).await }),
         task("bystander", sleep(7)),
     ]);
     let (results, end) = run.unwrap();
@@ -232,12 +232,12 @@ fn the_last_tick_can_be_reached() {
 
 #[test]
 fn a_step_says_what_happened_and_where() {
-    async fn parent<T>() -> Result<u8> {
+    async fn parent<T>(_: T) -> Result<u8> {
         join(spawn(task("child", async { Err(Exception::new("Oops", "no")) })).await).await
     }
     let line = line!() - 2;
     let mut event_loop = Loop::new();
-    event_loop.add(parent::<Vec<u8>>());
+    event_loop.add(parent(vec![0_u8]));
     let steps: Vec<_> = std::iter::from_fn(|| event_loop.step()).collect();
     assert_eq!(steps[1].yielded[0].0, Request::Join(1));
     assert_eq!(

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use crate::at::At;
 use crate::event::StepNumber;
-use crate::run::{At, DEFAULT_MAX_STEPS};
+use crate::run::DEFAULT_MAX_STEPS;
 use crate::swarm::MAX_TASKS;
 use crate::tui::Breakpoint;
 

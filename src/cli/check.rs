@@ -6,10 +6,11 @@ use serde_json::json;
 use super::args::CheckArgs;
 use super::target::readable;
 use super::{Context, Status};
+use crate::at::At;
 use crate::check::{Finding, check, drill};
 use crate::event::Verdict;
 use crate::prepare::subject;
-use crate::run::{At, Kind, Plan};
+use crate::run::{Kind, Plan};
 use crate::swarm::Listing;
 use crate::text::{count, harmless};
 

@@ -2,9 +2,8 @@
 
 use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
 
 use color_eyre::eyre::{Result, WrapErr, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -15,9 +14,9 @@ use super::files::Files;
 use super::{Context, Status};
 use crate::diagnosis::Summary;
 use crate::event::Verdict;
-use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress, Shrunk, Watch, shrink};
+use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress, shrink};
 use crate::platform::{Spools, interrupt_flag, mute_program};
-use crate::run::{Feed, Kind, Plan, Run, Streams, spawn_worker};
+use crate::run::{Feed, Kind, Plan, Run, Streams};
 use crate::text::{count, grouped};
 
 const JSON_OPENING: &str = "{\"failures\":[";
@@ -65,11 +64,10 @@ impl Context {
                     Progress::Failed(failure) => failure,
                     Progress::Tried(tried) => {
                         bar.set_position(tried);
-                        return Ok(if out.buffer().is_empty() {
-                            ()
-                        } else {
-                            bar.suspend(|| out.flush())?
-                        });
+                        if !out.buffer().is_empty() {
+                            bar.suspend(|| out.flush())?;
+                        }
+                        return Ok(());
                     }
                 };
                 ensure!(!failure.is_unable, "{}", failure.explanation);
@@ -195,7 +193,9 @@ fn write_failure(
 fn smallest(plan: &Plan, failure: &Failure, interrupted: &AtomicBool) -> Option<Smallest> {
     (plan.can_shrink() && failure.is_repeatable()).then_some(())?;
     let plan = Plan { shrink: true, ..plan.with_seed(failure.seed) };
-    let shrunk = shrink_with_patience(&plan, interrupted).filter(|it| !it.size().is_empty())?;
+    let shrunk = shrink(plan.run_of(failure.seed), plan.timeout, interrupted)
+        .ok()?
+        .filter(|it| !it.size().is_empty())?;
     let has_source = matches!(plan.kind, Kind::Swarm(_)) && !plan.shuffle;
     Some(Smallest {
         seed: failure.seed,
@@ -204,23 +204,4 @@ fn smallest(plan: &Plan, failure: &Failure, interrupted: &AtomicBool) -> Option<
         reproduce: plan.command(shrunk.explanation.fault.unwrap_or(failure.fault)),
         source: has_source.then(|| plan.command_for(Some("source"), [])),
     })
-}
-
-/// Gives up on an interrupt, or when one try outlasts the timeout.
-fn shrink_with_patience(plan: &Plan, interrupted: &AtomicBool) -> Option<Shrunk> {
-    let (watch, (sender, receiver)) = (Arc::new(Watch::default()), mpsc::channel());
-    let (run, watched) = (plan.run_of(plan.seed?), watch.clone());
-    spawn_worker(move || drop(sender.send(shrink(&run, &watched))));
-    let (mut runs, mut since) = (0, Instant::now());
-    while !interrupted.load(Relaxed) && since.elapsed() < plan.timeout.unwrap_or(DEFAULT_TIMEOUT) {
-        match receiver.recv_timeout(Duration::from_millis(20)) {
-            Err(mpsc::RecvTimeoutError::Timeout) => {}
-            done => return done.ok()?,
-        }
-        if std::mem::replace(&mut runs, watch.runs.load(Relaxed)) != runs {
-            since = Instant::now();
-        }
-    }
-    watch.stop.store(true, Relaxed);
-    None
 }

@@ -14,8 +14,9 @@ use clap::{CommandFactory, FromArgMatches};
 use color_eyre::eyre::{Result, bail, ensure};
 
 use self::args::{Cli, Command, DebugArgs, SourceArgs};
+use crate::at::At;
 use crate::platform::{Console, Spools};
-use crate::run::{At, Code, Program, Run, Streams};
+use crate::run::{Code, Program, Run, Streams};
 use crate::runtime::{IntoCoroutine, note_task_panics};
 use crate::swarm::Listing;
 use crate::text::{grouped, harmless, quote};

@@ -12,11 +12,12 @@ use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
 use super::args::RunArgs;
 use super::files::Files;
 use super::{Context, Status, target};
+use crate::at::At;
 use crate::diagnosis::Summary;
 use crate::event::{Ending, Event, StepNumber, Stop, Stream, Verdict};
 use crate::platform::{Console, Spools, interrupt_flag};
 use crate::report::{Explanation, JsonReport, State, Traced, Tracer, Words};
-use crate::run::{At, Feed, Plan, Run, Streams};
+use crate::run::{Feed, Plan, Run, Streams};
 
 /// How often a quiet run is looked at, for an interrupt or the timeout.
 const LOOK: Duration = Duration::from_millis(20);

@@ -80,7 +80,7 @@ pub(crate) struct TaskSummary {
     /// The last step that left it without the timer that it had before.
     pub untimed_since: StepNumber,
     pub outcome: Option<Outcome>,
-    /// Whether some task was thrown its exception.
+    /// Whether anybody has taken its exception.
     pub received: bool,
     /// Whether it wakes only when all its waits are over, not any.
     pub needs_all: bool,
@@ -278,7 +278,12 @@ impl LoopSummary {
     fn apply(&mut self, event: &Event, step: StepNumber) -> Option<()> {
         match event {
             Event::Task { name, given } => {
-                self.tasks.push(TaskSummary::new(name.clone(), *given, self.in_step(), step));
+                // `run_all` hands a given task's exception to its caller.
+                let received = *given && self.kind == LoopKind::Ours;
+                self.tasks.push(TaskSummary {
+                    received,
+                    ..TaskSummary::new(name.clone(), *given, self.in_step(), step)
+                });
                 self.unfinished += 1;
             }
             Event::At { task, place } => {
@@ -471,9 +476,9 @@ impl TaskSummary {
         self.outcome.as_ref()?.raised()
     }
 
-    /// Its exception, if nobody has received it. A given task's is in the results.
+    /// Its exception, if nobody has received it.
     pub fn lost(&self) -> Option<&Raised> {
-        self.raised().filter(|_| !self.given && !self.received)
+        self.raised().filter(|_| !self.received)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use crate::event::{
     Cause, On, Outcome, Place, ResourceId, StepNumber, TaskId, TaskState, Tick, Turn, Verb,
 };
 
-/// How far back a task's waits are followed, which only a select in a long loop comes near.
+/// How far back a task's waits are followed, so that a frame costs the same at any size.
 const WAIT_SEARCH: usize = 4096;
 
 #[derive(Clone, Copy)]
@@ -170,12 +170,20 @@ impl<'a> Moment<'a> {
 
     /// A task's standing waits, latest first.
     pub fn waits(self, task: TaskId) -> impl Iterator<Item = Standing> + use<'a> {
+        let standing =
+            self.all_waits(task).take(WAIT_SEARCH).filter(move |span| span.stands_at(self.step));
+        standing.map(Standing::from)
+    }
+
+    /// Whether [`Self::waits`] may have missed some.
+    pub fn has_many_waits(self, task: TaskId) -> bool {
+        self.all_waits(task).nth(WAIT_SEARCH).is_some()
+    }
+
+    fn all_waits(self, task: TaskId) -> impl Iterator<Item = &'a Span<On, WaitRow>> + use<'a> {
         let tables = self.tables();
         let latest = self.steps(task).last().and_then(|step| tables.wait(self.row(*step)?.wait));
         std::iter::successors(latest, |span| tables.wait(span.value.earlier))
-            .take(WAIT_SEARCH)
-            .filter(move |span| span.stands_at(self.step))
-            .map(Standing::from)
     }
 
     /// Where a task is parked, or else where it last was.

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHasher;
 
+use crate::at::At;
 use crate::diagnosis::Summary;
 use crate::engine::Departure;
 use crate::event::{Ending, Event, StepNumber, Stop, Turn, Verdict};
 use crate::report::Explanation;
-use crate::run::{At, Delay, Observer, Plan, Played, Run};
+use crate::run::{Delay, Observer, Plan, Played, Run};
 
 /// One passing seed in this many is run again, to see whether the program repeats itself.
 const REPEAT_EVERY: u64 = 64;
@@ -45,7 +46,7 @@ impl Failure {
 
 /// Lets one thread see that another is starting runs, and stop them.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(super) struct Watch {
     pub runs: AtomicU64,
     pub stop: AtomicBool,
     /// Whether it is between runs, waiting for its turn.

@@ -6,8 +6,8 @@ mod shrink;
 mod sweep;
 mod testing;
 
-pub(crate) use self::examine::{Failure, Watch};
-pub(crate) use self::shrink::{Shrunk, shrink};
+pub(crate) use self::examine::Failure;
+pub(crate) use self::shrink::shrink;
 pub(crate) use self::sweep::{Hunt, Progress};
 pub use self::testing::{hunt, hunt_shuffled};
 

@@ -1,6 +1,8 @@
 //! Makes a failing run smaller while it still fails the same way. It is deterministic.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 
@@ -8,7 +10,7 @@ use super::examine::{Recorded, Watch};
 use crate::engine::{Departure, Order};
 use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
 use crate::report::Explanation;
-use crate::run::{Code, Delay, Lateness, Run};
+use crate::run::{Code, Delay, Lateness, Run, spawn_worker};
 use crate::text::count;
 
 /// Shrinking stops after this many steps in all, plus a multiple of the first run's.
@@ -44,8 +46,33 @@ struct Shrinker<'a> {
     budget: StepNumber,
 }
 
-/// Gives nothing for a run that does not fail.
-pub(crate) fn shrink(run: &Run, watch: &Watch) -> Option<Shrunk> {
+/// One try outlasted the timeout, or the caller lost interest.
+pub(crate) struct GaveUp;
+
+/// Gives nothing for a run that does not fail. The tries run on a worker, because one may hang.
+pub(crate) fn shrink(
+    run: Run,
+    timeout: Option<Duration>,
+    cancelled: &AtomicBool,
+) -> Result<Option<Shrunk>, GaveUp> {
+    let (watch, (sender, receiver)) = (Arc::new(Watch::default()), mpsc::channel());
+    let watched = watch.clone();
+    spawn_worker(move || drop(sender.send(smallest(&run, &watched))));
+    let (mut runs, mut since) = (0, Instant::now());
+    while !cancelled.load(Relaxed) && since.elapsed() < timeout.unwrap_or(super::DEFAULT_TIMEOUT) {
+        match receiver.recv_timeout(Duration::from_millis(20)) {
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            done => return done.or(Err(GaveUp)),
+        }
+        if std::mem::replace(&mut runs, watch.runs.load(Relaxed)) != runs {
+            since = Instant::now();
+        }
+    }
+    watch.stop.store(true, Relaxed);
+    Err(GaveUp)
+}
+
+fn smallest(run: &Run, watch: &Watch) -> Option<Shrunk> {
     let played = watch.play(run);
     if !played.ending.is_fault() {
         return None;
@@ -209,7 +236,7 @@ mod tests {
                 Plan::new(String::new(), Vec::new(), Kind::Swarm(crate::unstable::generate));
             for seed in 0..seeds {
                 let run = Plan { tasks: Some(tasks), shuffle, ..swarm.clone() }.run_of(seed);
-                let Some(shrunk) = shrink(&run, &watch) else { continue };
+                let Some(shrunk) = smallest(&run, &watch) else { continue };
                 let signature = Signature::of(&watch.record(&run)).unwrap();
                 assert!(
                     Signature::of(&watch.record(&shrunk.run)).unwrap() == signature,
@@ -218,7 +245,7 @@ mod tests {
                 let Code::Swarm(left) = &shrunk.run.code else { unreachable!() };
                 assert_eq!([left.tasks() as usize], signature.cycle_lengths[..], "seed {seed}");
                 assert!(
-                    matches!(&shrink(&run, &watch).unwrap().run.code, Code::Swarm(again) if again == left)
+                    matches!(&smallest(&run, &watch).unwrap().run.code, Code::Swarm(again) if again == left)
                 );
                 failures += 1;
             }

@@ -12,8 +12,9 @@ use std::time::{Duration, Instant};
 
 use super::DEFAULT_TIMEOUT;
 use super::examine::{Failure, Watch, examine};
+use crate::at::At;
 use crate::event::Verdict;
-use crate::run::{At, Plan, spawn_worker};
+use crate::run::{Plan, spawn_worker};
 
 /// How often the hunt looks at its workers.
 const LOOK: Duration = Duration::from_millis(20);

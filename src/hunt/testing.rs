@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::{Hunt, Progress, Watch, shrink};
+use super::{Hunt, Progress, shrink};
 use crate::run::{Plan, Program};
 use crate::runtime::IntoCoroutine;
 use crate::text::quote;
@@ -66,7 +66,7 @@ fn assert_finishes(mut seeds: Range<u64>, program: Program, shuffle: bool) {
     let mut text = format!("seed {seed}: {}\n{}\n", failure.verdict, failure.explanation);
     let can_shrink = shuffle && failure.is_repeatable();
     if let Some(shrunk) =
-        can_shrink.then(|| shrink(&plan.run_of(seed), &Watch::default())).flatten()
+        can_shrink.then(|| shrink(plan.run_of(seed), None, &Default::default()).ok()?).flatten()
     {
         text += &format!("\nShrunk to {}:\n{}\n", shrunk.size(), shrunk.explanation);
         let fault = shrunk.explanation.fault.unwrap_or(failure.fault);

@@ -1,5 +1,7 @@
 //! Turns the records of CPython's own loop into events. It decides nothing about the order.
 
+use std::collections::BTreeMap;
+
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
@@ -171,7 +173,7 @@ pub(super) struct Translator {
     free: Vec<WaitId>,
     begun: u64,
     timers: FxHashMap<u32, WaitId>,
-    joiners: FxHashMap<TaskId, Vec<(WaitId, u64)>>,
+    joiners: FxHashMap<TaskId, BTreeMap<u64, WaitId>>,
     resources: Vec<Resource>,
     /// A permit that the task in step has taken with a bare `acquire`.
     loose_permit: Option<(ResourceId, TaskId, Option<Place>)>,
@@ -257,8 +259,8 @@ impl Translator {
                 self.parking.truncate(parking);
                 events.extend(place.map(|place| Event::At { task, place }));
                 events.push(Event::Finished(outcome));
-                for wait in self.joiners.remove(&task).unwrap_or_default() {
-                    self.end_wait(wait, events);
+                for (key, wait) in self.joiners.remove(&task).unwrap_or_default() {
+                    self.end_wait((wait, key), events);
                 }
                 events.push(Event::StepEnded { goes_on: false, foreign: false });
             }
@@ -326,7 +328,7 @@ impl Translator {
             match (timer, on) {
                 (Some(serial), _) => drop(self.timers.insert(serial, wait)),
                 (_, On::Task(number)) => {
-                    self.joiners.entry(TaskId(number as u32)).or_default().push((wait, key))
+                    self.joiners.entry(TaskId(number as u32)).or_default().extend([(key, wait)])
                 }
                 (_, On::Resource(resource)) => {
                     self.tasks[task.index()].parked_on = Some(resource);
@@ -370,9 +372,8 @@ impl Translator {
         while let Some(wait) = self.tasks.get_mut(task.index())?.waits.pop() {
             if let Some(On::Task(number)) = self.end_wait(wait, events)
                 && let Some(joiners) = self.joiners.get_mut(&TaskId(number as u32))
-                && joiners.last() == Some(&wait)
             {
-                joiners.pop();
+                joiners.remove(&wait.1);
             }
         }
         Some(())

@@ -123,12 +123,16 @@ impl Child {
         }
     }
 
-    /// Keeps the processor until there is something to read, or the time is up.
-    pub fn spin(&self, time: Duration) {
+    /// Keeps the processor until there is something to read, and says whether that came in time.
+    pub fn spin(&self, time: Duration) -> bool {
         let started = Instant::now();
-        while !platform::is_readable(&self.records, Duration::ZERO) && started.elapsed() < time {
+        while !platform::is_readable(&self.records, Duration::ZERO) {
+            if started.elapsed() > time {
+                return false;
+            }
             std::thread::yield_now();
         }
+        true
     }
 
     /// The next record, if it comes in time.

@@ -18,6 +18,8 @@ const FILES: &[(&str, &str)] = files![
     "_loopdbg/coroutines.py",
     "_loopdbg/forks.py",
     "_loopdbg/frames.py",
+    "_loopdbg/idle.py",
+    "_loopdbg/lateness.py",
     "_loopdbg/loops.py",
     "_loopdbg/names.py",
     "_loopdbg/outside.py",

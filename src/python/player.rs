@@ -22,6 +22,8 @@ const LONG_SILENCE: Duration = Duration::from_millis(500);
 /// How long a program that is to be stopped has to say where it is.
 const LAST_WORDS: Duration = Duration::from_millis(150);
 
+/// A brisk program's events go out this many at a time.
+const BATCH: usize = 2048;
 const SPIN: Duration = Duration::from_micros(200);
 
 const ALL_OUTPUT: [u64; 2] = [u64::MAX; 2];
@@ -68,13 +70,16 @@ pub(crate) fn play(script: &Arc<Script>, run: &Run, observer: &mut impl Observer
     let kept =
         FORKER.take().filter(|(its, _)| forks && Arc::ptr_eq(its, script)).map(|(_, child)| child);
     let options = options(script, run);
-    let child = match kept.map_or_else(
-        || Child::start(script, run.streams, if forks { "forks=true" } else { &options }),
+    let mut child = match kept.map_or_else(
+        || Child::start(script, run.streams, if forks { "forks=true" } else { "" }),
         Ok,
     ) {
         Ok(child) => child,
         Err(why) => return Played { ending: Ending::Unable(why), steps: 0, threaded: false },
     };
+    if !forks {
+        child.send(options.as_bytes());
+    }
     let mut player = Player {
         run,
         child,
@@ -117,9 +122,11 @@ fn options(script: &Script, run: &Run) -> String {
     let late = match &run.lateness {
         Lateness::None => String::new(),
         Lateness::Seeded { state, most } => format!("{state}:{most}"),
-        Lateness::Listed(delays) => {
-            delays.iter().fold(",".into(), |list, it| format!("{list}{}={},", it.key, it.micros))
-        }
+        Lateness::Listed(delays) => delays
+            .iter()
+            .flat_map(|it| [",".into(), format!("{}={}", it.key, it.micros)])
+            .chain([",".into()])
+            .collect(),
     };
     format!("seed={} clock={} steps={} late={late}", run.seed, script.clock, run.limit.0)
 }
@@ -128,16 +135,18 @@ impl Player<'_> {
     fn listen(&mut self, observer: &mut impl Observer) -> Going {
         let mut heard = self.child.next();
         if let Heard::CaughtUp = heard {
-            observer.observe(&mut self.events, if self.is_live { 0 } else { self.steps });
-            self.events.clear();
+            // A call of `run_all` answers within microseconds, sooner than a sleeping thread can wake.
+            let is_brisk = !self.calls.is_empty()
+                && self.run.streams != Streams::Muted
+                && self.child.spin(SPIN);
+            if !is_brisk || self.events.len() > BATCH {
+                observer.observe(&mut self.events, if self.is_live { 0 } else { self.steps });
+                self.events.clear();
+            }
             if std::mem::replace(&mut self.steps_seen, self.steps) != self.steps {
                 self.progressed = Instant::now();
             }
             self.heed(observer.stop());
-            // A call of `run_all` answers within microseconds, sooner than a sleeping thread can wake.
-            if !self.calls.is_empty() && self.run.streams != Streams::Muted {
-                self.child.spin(SPIN);
-            }
             heard = self.child.wait(LOOK);
         }
         match heard {

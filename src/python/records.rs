@@ -203,8 +203,8 @@ mod tests {
     /// What the real driver writes for an asyncio program, up to its deadlock.
     fn stream(path: &str) -> Vec<u8> {
         let script = Script::new(None, Mode::File, path);
-        let mut child =
-            Child::start(&script, Streams::Kept, "seed=0 clock=auto steps=999 late=").unwrap();
+        let mut child = Child::start(&script, Streams::Kept, "").unwrap();
+        child.send(b"seed=0 clock=auto steps=999 late=");
         let mut bytes = Vec::new();
         while bytes.last() != Some(&39) || !matches!(child.wait_raw(&mut bytes), Heard::Silence) {
             assert!(!matches!(child.wait_raw(&mut bytes), Heard::Gone(_)));

@@ -4,9 +4,9 @@ use std::fmt;
 
 use super::causes::findings;
 use super::words::Words;
+use crate::at::At;
 use crate::diagnosis::{Cycle, Knots, Summary, Wait};
 use crate::event::{Ending, On, Raised, ResourceKind, StepNumber, Stop, TaskId, TaskState};
-use crate::run::At;
 use crate::text::{brief, count, grouped, harmless};
 
 /// How many cycles, links of the first cycle, and lines of any other list are spelled out.

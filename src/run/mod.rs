@@ -12,7 +12,7 @@ use std::time::Duration;
 
 #[cfg(feature = "cli")]
 pub(crate) use self::feed::{Feed, Notice};
-pub(crate) use self::plan::{At, DEFAULT_MAX_STEPS, Plan};
+pub(crate) use self::plan::{DEFAULT_MAX_STEPS, Plan};
 pub(crate) use self::program::Kind;
 pub use self::program::Program;
 use self::rust::RustProgram;

@@ -1,11 +1,10 @@
 //! A run as a user asks for it, and the command that asks for it again.
 
-use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Code, Kind, Lateness, Run, Streams};
+use crate::at::At;
 use crate::engine::Order;
 use crate::event::{StepNumber, Stop};
 use crate::runtime::GRACE;
@@ -37,14 +36,6 @@ pub(crate) struct Plan {
     pub against: Option<String>,
     /// A script's own arguments.
     pub args: Vec<String>,
-}
-
-/// A place in a run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum At {
-    Step(StepNumber),
-    End,
-    Deadlock,
 }
 
 impl Plan {
@@ -168,27 +159,5 @@ impl Plan {
             self.args.first().map(|_| "--".into()).into_iter().chain(self.args.iter().cloned()),
         );
         words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
-    }
-}
-
-impl fmt::Display for At {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Step(step) => step.fmt(f),
-            Self::End => f.write_str("end"),
-            Self::Deadlock => f.write_str("deadlock"),
-        }
-    }
-}
-
-impl FromStr for At {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "end" => Ok(Self::End),
-            "deadlock" => Ok(Self::Deadlock),
-            _ => text.parse().map(Self::Step).or(Err("expected a step number, end or deadlock")),
-        }
     }
 }

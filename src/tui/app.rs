@@ -18,10 +18,11 @@ use super::session::Session;
 use super::theme::Theme;
 use super::view::{Link, View};
 use super::why::why;
+use crate::at::At;
 use crate::event::{On, StepNumber, TaskId};
 use crate::history::Moment;
 use crate::platform::Spools;
-use crate::run::{At, Notice, Plan, Run};
+use crate::run::{Notice, Plan, Run};
 
 /// Steps a second.
 pub(super) const SPEEDS: [u32; 10] = [1, 2, 4, 8, 15, 30, 100, 1_000, 10_000, 100_000];

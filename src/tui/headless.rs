@@ -10,7 +10,8 @@ use ratatui::backend::TestBackend;
 use super::app::App;
 use super::theme::Theme;
 use super::{Opening, view};
-use crate::run::{At, Plan, Program};
+use crate::at::At;
+use crate::run::{Plan, Program};
 
 /// A debugger with no terminal.
 pub struct Headless {

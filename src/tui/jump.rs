@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::breakpoint::Breakpoint;
 use super::keys::Way;
 use super::session::Session;
+use crate::at::At;
 use crate::event::{StepNumber, TaskId, TaskState};
-use crate::run::At;
 
 /// How many steps are tested for breakpoints before the next look at the keyboard, at first and then.
 const FIRST_SLICE: StepNumber = 256;

@@ -35,9 +35,10 @@ use self::keys::Action;
 pub(crate) use self::terminal::restore as restore_terminal;
 use self::terminal::{Message, Terminal};
 use self::theme::Theme;
+use crate::at::At;
 use crate::event::Ending;
 use crate::platform::Spools;
-use crate::run::{At, Plan, Program, Run, spawn_worker};
+use crate::run::{Plan, Program, Run, spawn_worker};
 
 /// While the program or a jump is at work, frames come no faster than this.
 const FRAME: Duration = Duration::from_millis(30);

@@ -2,25 +2,27 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver};
 
-use crate::hunt::{Hunt, Progress, Watch, shrink};
-use crate::run::{At, Notice, Plan, Run, spawn_worker};
+use crate::at::At;
+use crate::hunt::{Hunt, Progress, shrink};
+use crate::run::{Notice, Plan, Run, spawn_worker};
 
 /// Stops when it is dropped.
 pub(super) struct SeedSearch {
-    shared: Arc<(AtomicU64, Watch)>,
+    shared: Arc<(AtomicU64, AtomicBool)>,
     found: Receiver<(Plan, Option<Run>, At)>,
 }
 
 impl SeedSearch {
     /// Looks from the seed after the plan's, and shrinks what it finds if the plan says so.
     pub fn start(plan: Plan, notice: Notice) -> Self {
-        let (shared, (sender, found)) = (Arc::<(AtomicU64, Watch)>::default(), mpsc::channel());
+        let (shared, (sender, found)) =
+            (Arc::<(AtomicU64, AtomicBool)>::default(), mpsc::channel());
         let theirs = shared.clone();
         spawn_worker(move || {
-            let (tried, watch) = &*theirs;
+            let (tried, cancelled) = &*theirs;
             let mut failure = None;
             Hunt::new(plan.clone(), plan.seed.unwrap_or(0).saturating_add(1)..u64::MAX).sweep(
                 |progress| {
@@ -28,7 +30,7 @@ impl SeedSearch {
                         Progress::Tried(count) => tried.store(count, Relaxed),
                         Progress::Failed(found) => failure = Some(found),
                     }
-                    if watch.stop.load(Relaxed) {
+                    if cancelled.load(Relaxed) {
                         ControlFlow::Break(())
                     } else {
                         ControlFlow::Continue(())
@@ -37,7 +39,9 @@ impl SeedSearch {
             );
             let Some(failure) = failure else { return };
             let shrinks = plan.shrink && failure.is_repeatable();
-            let shrunk = shrinks.then(|| shrink(&plan.run_of(failure.seed), watch)).flatten();
+            let shrunk = shrinks
+                .then(|| shrink(plan.run_of(failure.seed), plan.timeout, cancelled).ok()?)
+                .flatten();
             let at = shrunk
                 .as_ref()
                 .and_then(|shrunk| shrunk.explanation.fault)
@@ -60,6 +64,6 @@ impl SeedSearch {
 
 impl Drop for SeedSearch {
     fn drop(&mut self) {
-        self.shared.1.stop.store(true, Relaxed);
+        self.shared.1.store(true, Relaxed);
     }
 }

@@ -20,10 +20,10 @@ use self::timeline::Ruler;
 use super::app::App;
 use super::layout::{Areas, Pane};
 use super::theme::{BOLD, CURSOR, DIM, PLAIN};
+use crate::at::At;
 use crate::event::{Ending, On, Place, StepNumber, TaskId};
 use crate::history::Moment;
 use crate::report::Words;
-use crate::run::At;
 
 /// The app at its cursor.
 #[derive(Clone, Copy)]

@@ -113,6 +113,9 @@ impl<'a> View<'a> {
         }
         let mut waits: Vec<_> =
             self.moment.waits(task).filter_map(|wait| wait.on).take(4).collect();
+        if waits.is_empty() && self.moment.has_many_waits(task) {
+            return "some of many".into();
+        }
         waits.reverse();
         waits.sort_by_key(|on| (on.is_timer(), matches!(on, On::Timeout(_))));
         waits.into_iter().map(|on| self.words.on(on)).collect::<Vec<_>>().join(", ")

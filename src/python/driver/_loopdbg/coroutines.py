@@ -33,7 +33,7 @@ def run_all(coros: Iterable[Any]) -> tuple[list[Any], int]:
         wire.send((wire.output() if wire.detailed else b"") + bytes([wire.LOOP]) + given)
         while True:
             wire.send(bytes([wire.LISTENING]))
-            message = wire.receive()
+            message = wire.receive(is_soon=True)
             kind, now = _heading.unpack_from(message)
             if kind == END:
                 return [run.outcomes[task][0] for task in range(count)], now
@@ -93,8 +93,8 @@ class _Run:
             self.mistake = mistake.with_traceback(None)
             kind, number, more = BAD, 0, wire.text(result(mistake))
         at_once = kind >= SPAWN or (kind == JOIN and number in self.outcomes)
-        record = _yielded(wire.YIELDED, kind, at_once, frames.innermost(stack), number) + more
-        wire.send(frames.detail(stack) + record if wire.detailed else record)
+        detail, where = frames.detail(stack) if wire.detailed else (b"", frames.innermost(stack))
+        wire.send(detail + _yielded(wire.YIELDED, kind, at_once, where, number) + more)
         return at_once
 
     def finish(self, task: int, value: Any, raised: bool, outcome: bytes) -> None:
@@ -105,8 +105,7 @@ class _Run:
         )
 
     def read(self, request: Any, now: int) -> tuple[int, int, bytes]:
-        is_pair = isinstance(request, tuple) and len(request) == 2 and isinstance(request[0], str)
-        verb, argument = request if is_pair else ("", None)
+        verb, argument = request if isinstance(request, tuple) and len(request) == 2 else ("", 0)
         if verb == "sleep":
             ticks = (
                 argument if type(argument) is int and argument >= 0 else _whole(argument, "Sleep")

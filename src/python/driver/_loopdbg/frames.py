@@ -26,12 +26,13 @@ _COPIES_LOCALS = sys.version_info < (3, 13)
 main = ""
 # A coroutine whose own awaits are of no interest.
 leaf: CodeType | None = None
+_headings: dict[int, dict[int, tuple[int, str]]] = {}
 _files: dict[str, int] = {}
 # By the code's `id`: its places by instruction, and the code itself to keep that `id` taken.
 _codes: dict[int, tuple[dict[int, int], CodeType]] = {}
 
 
-_SHORT = 1 << 62
+_LEAST, _MOST = -(1 << 62), 1 << 62
 _pack_frames = Struct("<BI").pack
 
 here = sys._getframe
@@ -119,23 +120,35 @@ def variables(frame: FrameType) -> dict[str, Any]:
     return found
 
 
-def detail(frames: list[FrameType]) -> bytes:
-    """Records of what has been printed and of an await stack, innermost first."""
-    text, with_locals = "", 0
+def detail(frames: list[FrameType]) -> tuple[bytes, int]:
+    """Records of what has been printed and of an await stack, and the stack's place."""
+    text, with_locals, where = "", 0, 0
     for frame in frames[: -FRAME_LIMIT - 1 : -1]:
-        code, found = frame.f_code, place(frame)
-        if found or not code.co_filename.startswith(DRIVER):
-            text += f"\0{found} {code.co_name}"
+        try:
+            found, heading = _headings[id(frame.f_code)][frame.f_lasti]
+        except KeyError:
+            found, heading = _heading(frame)
+        text += heading
         if found and with_locals < FRAMES_WITH_LOCALS:
             with_locals += 1
+            where = where or found
             held = frame.f_locals
             for name, value in held.items() if len(held) <= LOCALS else list(held.items())[:LOCALS]:
-                is_short = type(value) is int and -_SHORT < value < _SHORT
-                text += f"\n{name} = {value if is_short else show(value)}"
-            if _COPIES_LOCALS and sys.getrefcount(held) == 3 and code.co_flags & 1:
+                if type(value) is int and _LEAST < value < _MOST:
+                    text += f"\n{name} = {value}"
+                else:
+                    text += f"\n{name} = {show(value)}"
+            if _COPIES_LOCALS and sys.getrefcount(held) == 3 and frame.f_code.co_flags & 1:
                 held.clear()
     data = text.encode("utf-8", "backslashreplace")
-    return wire.output() + _pack_frames(wire.FRAMES, len(data)) + data
+    return wire.output() + _pack_frames(wire.FRAMES, len(data)) + data, where or innermost(frames)
+
+
+def _heading(frame: FrameType) -> tuple[int, str]:
+    code, found = frame.f_code, place(frame)
+    heading = "" if code.co_filename.startswith(DRIVER) else f"\0{found} {code.co_name}"
+    _headings.setdefault(id(code), {})[frame.f_lasti] = found, heading
+    return found, heading
 
 
 def traceback(error: BaseException) -> list[FrameType]:
@@ -150,12 +163,13 @@ def raised(error: BaseException) -> bytes:
     """An exception's place, type and text. Our own frames leave its traceback."""
     where, kept = 0, None
     entry = error.__traceback__
-    error.__traceback__ = None
+    # Assigning to `__traceback__` would run a `__setattr__` of the program's.
+    BaseException.with_traceback(error, None)
     while entry is not None:
         path = entry.tb_frame.f_code.co_filename
         if not path.startswith(DRIVER):
             if kept is None:
-                error.__traceback__ = entry
+                BaseException.with_traceback(error, entry)
             else:
                 kept.tb_next = entry
             kept = entry

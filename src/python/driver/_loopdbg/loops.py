@@ -1,31 +1,23 @@
 """Hooks into CPython's own asyncio loop, which goes on doing all the scheduling."""
 
 import asyncio
-import os
 import selectors
 import sys
-from functools import partial
-from math import inf
 from struct import Struct
 from typing import Any
 
-from . import clock, frames, outside, waits, wire
+from . import clock, frames, idle, outside, waits, wire
 from . import watch as watches
+from .lateness import Lateness
 from .script import refuse
 from .values import class_name
 from .watch import BY_OUTSIDE, NOBODY, Known, Watch, known, pack_number
 
-# How long a real wait lasts before another look, and how long news may be on its way.
-LOOK = 0.02
-GRACE = 0.002
-# How long nothing must stir before a program with threads or sockets is called deadlocked.
-CERTAINTY = 0.1
-
 _Task: Any = asyncio.Task
 _run_handle: Any = asyncio.Handle._run
 _run_forever: Any = asyncio.BaseEventLoop.run_forever
+_run_until_complete: Any = asyncio.BaseEventLoop.run_until_complete
 _pack_cancel = Struct("<BIIQ").pack
-_pack_late = Struct("<BQI").pack
 
 
 def start(options: dict[str, str]) -> None:
@@ -37,7 +29,7 @@ def start(options: dict[str, str]) -> None:
     if options["clock"] == "real":
         clock.pin("--clock real")
     if options["late"]:
-        Watch.delay = _Lateness(options["late"])
+        Watch.delay = Lateness(options["late"])
 
 
 def install() -> None:
@@ -52,6 +44,7 @@ def install() -> None:
     outside.after(base, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
     outside.after(base, "call_at", _on_timer)
     base.run_forever, handle._run = run_forever, _run
+    base.run_until_complete = run_until_complete
     outside.after(handle, "cancel", _on_cancel)
     Task.__module__ = _Task.__module__
     for module in (asyncio, asyncio.tasks):
@@ -86,13 +79,24 @@ def run_forever(loop: Any) -> None:
         and type(selector).__module__ == selectors.__name__
     )
     if is_stock:
-        vars(selector)["select"] = _Idler(loop, watch).select
+        vars(selector)["select"] = idle.Idler(loop, watch).select
     try:
         _run_forever(loop)
     finally:
         watch.leave()
         if is_stock:
             del vars(selector)["select"]
+
+
+def run_until_complete(self: Any, future: Any) -> Any:
+    """The task's exception is taken only after the loop has stopped."""
+    try:
+        return _run_until_complete(self, future)
+    finally:
+        if type(watch := self._ready) is Watch:
+            watch.note_received()
+            watch.flush_if_stopped()
+        del future
 
 
 def _run(handle: Any) -> None:
@@ -128,7 +132,7 @@ def _run(handle: Any) -> None:
         if watch.pending:
             watch.flush_aside()
         elif wire.buffer.tell() > wire.FULL:
-            _flush()
+            idle.flush()
 
 
 def _end_step(watch: Watch, task: Any, coro: Any, frame: Any) -> None:
@@ -136,13 +140,6 @@ def _end_step(watch: Watch, task: Any, coro: Any, frame: Any) -> None:
         watch.end_step(task, coro, frame)
     except (AttributeError, KeyError, TypeError) as error:
         _refuse_internals(error)
-
-
-def _flush() -> None:
-    """The debugger holds the program back by not reading, and that is no time of the program's."""
-    clock.monotonic()
-    wire.flush()
-    clock.forgive()
 
 
 def _may_skip_sleep() -> bool:
@@ -211,117 +208,3 @@ class Task(_Task):  # type: ignore[misc]
 
 def _rename(task: Known, name: str) -> None:
     task.watch.send(pack_number(wire.TASK_NAMED, task.number) + wire.text(name))
-
-
-class _Idler:
-    """Decides how the loop waits: time is skipped only when nothing outside the loop can act."""
-
-    def __init__(self, loop: Any, watch: Watch) -> None:
-        self.loop, self.watch = loop, watch
-        self.poll: Any = partial(type(loop._selector).select, loop._selector)
-        self.holder = ""
-        self.spins = 0
-        self.stirred = False
-        self.blocked = clock.blocked
-
-    def select(self, timeout: float | None = None) -> Any:
-        if self.watch.thread != wire.owner:
-            clock.flow()
-            self.watch.flush_aside()
-            return self.poll(timeout)
-        if clock.blocked != self.blocked:
-            self.watch.emit(
-                pack_number(wire.BLOCKED, min(round((clock.blocked - self.blocked) * 1e3), NOBODY))
-            )
-            self.blocked = clock.blocked
-        has_sockets = len(self.loop._selector.get_map()) > 1
-        if timeout == 0:
-            self.spin()
-            self.stirred |= has_sockets
-            return self.poll(0)
-        self.spins = 0
-        holder = clock.pinned or outside.actor(self.loop)
-        # A signal may be what a timeout is waiting for.
-        if not holder and self.watch.timeouts and outside.handles_signals():
-            holder = "a signal handler"
-        due = self.loop._scheduled[0]._when if self.loop._scheduled else inf
-        if due == inf:
-            holder = self.last_hope()
-        self.hold(holder)
-        if holder:
-            self.watch.note_received()
-            _flush()
-            return self.poll(LOOK if timeout is None else min(timeout, LOOK))
-        # Whatever ended before we looked has left its news by now.
-        is_unsure = (has_sockets and self.stirred) or outside.has_waiting_threads()
-        self.stirred = False
-        if due == inf and (has_sockets or outside.has_threads()):
-            events = self.pause(CERTAINTY)
-        else:
-            events = self.pause(GRACE) if is_unsure else self.poll(0)
-        if events or self.watch or ((is_unsure or due == inf) and outside.actor(self.loop)):
-            return events
-        if due == inf:
-            self.watch.note_received()
-            wire.send(bytes([wire.DEADLOCK]))
-            wire.receive()
-            os._exit(1)
-        clock.now = max(clock.now, due)
-        return events
-
-    def last_hope(self) -> str:
-        if actor := outside.actor(self.loop):
-            return actor
-        return (
-            "a listening socket"
-            if outside.listens(self.loop)
-            else "a signal handler" * outside.handles_signals()
-        )
-
-    def pause(self, seconds: float) -> Any:
-        events = self.poll(seconds)
-        clock.forgive()
-        return events
-
-    def spin(self) -> None:
-        """A loop that never idles may be polling the clock, or something outside."""
-        self.spins += 1
-        if self.spins % 64 == 0:
-            self.hold(clock.pinned or outside.actor(self.loop))
-        if not clock.flowing:
-            # With a timer set, the clock must not outrun a real machine's.
-            most = 3 if self.loop._scheduled else 1000
-            clock.now += clock.CREEP * min(1 + self.spins // 100, most)
-
-    def hold(self, holder: str) -> None:
-        (clock.flow if holder else clock.freeze)()
-        if holder != self.holder:
-            self.holder = holder
-            self.watch.emit(bytes([wire.CLOCK_HELD]) + wire.text(holder))
-
-
-class _Lateness:
-    """Makes steps late, as a busy machine would. Nothing is reordered, and nothing comes early.
-
-    The plan is `SEED:MOST`, or `,KEY=MICROSECONDS,…` for just those steps.
-    """
-
-    def __init__(self, plan: str) -> None:
-        self.listed = {
-            int(key): int(late)
-            for key, _, late in (it.partition("=") for it in plan.split(",")[1:] if it)
-        }
-        self.state, self.most = map(int, plan.split(":")) if ":" in plan else (0, 0)
-
-    def __call__(self, watch: Watch, task: Known) -> None:
-        task.steps += 1
-        key = (watch.number & 0xFF) << 56 | task.number << 24 | task.steps & 0xFFFFFF
-        self.state = (self.state * 6364136223846793005 + 1442695040888963407) % 2**64
-        is_late = self.state >> 62 == 0
-        late = (self.state >> 24) % self.most if self.most and is_late else self.listed.get(key, 0)
-        if late:
-            watch.emit(_pack_late(wire.LATE, key, late))
-            if clock.flowing:
-                clock.real_sleep(late / 1e6)
-            else:
-                clock.now += late / 1e6

@@ -15,14 +15,8 @@ from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from . import clock, frames, wire
 
-_SIGNALS = (
-    signal.SIGINT,
-    signal.SIGTERM,
-    signal.SIGHUP,
-    signal.SIGUSR1,
-    signal.SIGUSR2,
-    signal.SIGALRM,
-)
+# asyncio watches for its own children.
+_SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGCHLD}))
 _getsignal = sys.modules["_signal"].getsignal
 
 # Whether a connection to another process pins the clock to real time.

@@ -4,6 +4,7 @@ import _thread
 import atexit
 import builtins
 import os
+import select
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -36,6 +37,7 @@ def main() -> None:
         frames.main = os.path.abspath(name)
         code = compiled(frames.main)
     clock.patch_time()
+    os.register_at_fork(after_in_child=_keep_real_time)
     sys.meta_path.insert(0, _after_imports)
     on_import("datetime", clock.patch_datetime)
     # These time real waits.
@@ -53,7 +55,12 @@ def main() -> None:
     wire.own_threads = 1
     while _thread._count() == 0:
         clock.real_sleep(0)
-    _run(code, options)
+    _run(code, _parse(wire.receive().decode()))
+
+
+def _keep_real_time() -> None:
+    if wire.is_detached:
+        clock.pin("the parent process")
 
 
 def _parse(options: str) -> dict[str, str]:
@@ -133,8 +140,6 @@ def _tell_of(error: BaseException) -> None:
 
 
 def _is_unread(descriptor: int) -> bool:
-    import select
-
     poll = select.poll()
     poll.register(descriptor, select.POLLERR)
     return bool(poll.poll(0))

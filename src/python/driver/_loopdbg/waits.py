@@ -68,8 +68,8 @@ def _is_leaf(value: object) -> bool:
 def _resource(watch: Watch, thing: Any, kind: int) -> list[Any]:
     """The thing's number in this loop, whether it has its name yet, and the loop."""
     entry: list[Any] | None = getattr(thing, "_loopdbg_resource", None)
-    if entry is None or entry[2] != id(watch):
-        entry = [watch.resources, False, id(watch)]
+    if entry is None or entry[2] != watch.serial:
+        entry = [watch.resources, False, watch.serial]
         object.__setattr__(thing, "_loopdbg_resource", entry)
         watch.resources += 1
         watch.emit(bytes([wire.RESOURCE, kind]) + wire.text(_NOUNS[kind]))
@@ -304,7 +304,7 @@ def install() -> None:
     after(
         loop,
         "run_in_executor",
-        lambda future, _, __, job, /, *___: setattr(future, "_loopdbg_job", _job(job)),
+        _note_job,
     )
 
     def shields(outer: Any, /, *_: object, **__: object) -> None:
@@ -318,11 +318,12 @@ def install() -> None:
     vars(asyncio)["Future"] = Future
 
 
-def _job(job: Any) -> str:
+def _note_job(future: Any, _loop: object, executor: object, func: Any, *_: object) -> None:
+    job = func
     # `to_thread` passes `partial(context.run, function)`.
     job = (
         job.args[0]
         if type(job) is functools.partial and job.args and callable(job.args[0])
         else job
     )
-    return callback_name(job) + "()"
+    future._loopdbg_job = callback_name(job) + "()"

@@ -7,6 +7,7 @@ from _thread import get_ident
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from struct import Struct
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
 from typing import Any
@@ -33,6 +34,7 @@ _enqueue: Any = deque.append
 # How many more steps the run may take.
 budget = 0
 _loops = 0
+_serials = count()
 
 
 class Known:
@@ -68,7 +70,7 @@ def callback_name(callback: Any) -> str:
 class Watch(deque[Any]):
     __slots__ = (
         "callbacks", "cause", "emit", "failed", "number", "origin", "pending", "queued",
-        "resources", "task", "tasks", "thread", "timeouts", "timers",
+        "recent", "resources", "serial", "task", "tasks", "thread", "timeouts", "timers",
     )  # fmt: skip
 
     # Set by the module that knows how tasks wait, and by the one that makes steps late.
@@ -78,7 +80,8 @@ class Watch(deque[Any]):
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.number = -1
+        # The first is given when the loop first runs, and the second at once.
+        self.number, self.serial = -1, next(_serials)
         self.origin = clock.now
         # Records wait here unless the loop is running on the wire's own thread.
         self.pending: list[bytes] = []
@@ -92,8 +95,9 @@ class Watch(deque[Any]):
         self.queued: dict[int, Any] = {}
         self.timers: dict[int, int] = {}
         self.timeouts: set[int] = set()
-        # Tasks that raised, and whether their exception is known to have been received.
-        self.failed: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+        # The tasks whose exception may not have been received, and the latest that raised.
+        self.failed: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.recent: deque[weakref.ref[Any]] = deque(maxlen=8)
 
     def send(self, record: bytes) -> None:
         """For a record that may be large, or come from another thread."""
@@ -119,6 +123,10 @@ class Watch(deque[Any]):
         if self.pending:
             with wire.lock:
                 wire.send(self._entrance() + bytes([wire.LEAVE]))
+
+    def flush_if_stopped(self) -> None:
+        if self.thread is None and self.number >= 0:
+            self.flush_aside()
 
     def _entrance(self) -> bytes:
         global _loops
@@ -222,7 +230,7 @@ class Watch(deque[Any]):
     def begin_step(self, task: Any, waker: Any) -> None:
         global budget
         it = task._loopdbg
-        if (budget := budget - 1) < 0:
+        if (budget := budget - 1) < 0 and not wire.is_detached:
             wire.send(bytes([wire.SPENT]))
             wire.receive()
             os._exit(0)
@@ -252,7 +260,7 @@ class Watch(deque[Any]):
 
     def _source(self, error: BaseException, *likely: Any) -> int:
         """The finished task that this exception is from."""
-        latest: list[Any] = [task() for task in self.failed.keyrefs()[:-9:-1]]
+        latest: list[Any] = [task() for task in reversed(self.recent)]
         for task in (*likely, *latest):
             it = known(task)
             if it and it.watch is self and task is not self.task and task._exception is error:
@@ -267,11 +275,11 @@ class Watch(deque[Any]):
             stack, gives_way = frames.stack(coro), task._loopdbg.gives_way
             if not gives_way:
                 Watch.on_park(self, task, stack)
-            record = _pack_parked(wire.PARKED, gives_way, frames.innermost(stack))
             if wire.detailed:
-                self.send(frames.detail(stack) + record)
+                detail, where = frames.detail(stack)
+                self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
             else:
-                self.emit(record)
+                self.emit(_pack_parked(wire.PARKED, gives_way, frames.innermost(stack)))
         if self.failed and len(self.failed) < 8:
             self.note_received()
 
@@ -291,7 +299,8 @@ class Watch(deque[Any]):
         else:
             Watch.on_death(self, frames.traceback(error))
             outcome = b"\1" + frames.raised(error) + wire.u32(self._source(error))
-            self.failed[task] = False
+            self.failed.add(task)
+            self.recent.append(weakref.ref(task))
         self.send(
             (wire.output() if wire.detailed else b"")
             + bytes([wire.ENDED])
@@ -303,8 +312,8 @@ class Watch(deque[Any]):
 
     def note_received(self, *tasks: Any) -> None:
         for task in tasks or list(self.failed):
-            if not task._log_traceback and not self.failed.get(task, False):
-                self.failed[task] = True
+            if not task._log_traceback:
+                self.failed.discard(task)
                 self.send(pack_number(wire.RECEIVED, task._loopdbg.number))
 
 

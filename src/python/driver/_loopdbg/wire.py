@@ -9,6 +9,7 @@ import _thread
 import fcntl
 import mmap
 import os
+import select
 from struct import Struct
 
 # The first byte of each record.
@@ -63,6 +64,7 @@ SIZE = 1 << 18
 FULL = 1 << 15
 START = 8
 SIGKILL = 9
+SPINS = 60
 
 u32 = Struct("<I").pack
 u64 = Struct("<Q").pack
@@ -77,9 +79,12 @@ commands = -1
 own_threads = 0
 # Whether to record locals, and which step printed what.
 detailed = False
+# Whether this is a process that the program forked.
+is_detached = False
 
 _pipe = _lifeline = -1
 _is_forking = False
+_answers = select.poll()
 _sent = START
 _position = 0
 _spools = (-1, -1)
@@ -92,6 +97,7 @@ def connect(pipe: int, commands_fd: int, spill: int, lifeline: int) -> None:
     _pipe, commands, _lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
     buffer = mmap.mmap(spill, SIZE)
     os.close(spill)
+    _answers.register(commands, select.POLLIN)
     buffer.seek(START)
     if detailed:
         _spools = (aside(os.dup(1)), aside(os.dup(2)))
@@ -128,9 +134,10 @@ def aside(descriptor: int) -> int:
 
 def _disconnect() -> None:
     """A process that the program forks is not recorded."""
-    global _pipe, commands, buffer, lock, owner, _sent
+    global _pipe, commands, buffer, lock, owner, _sent, is_detached, own_threads
     if _is_forking:
         return
+    is_detached, own_threads = True, 0
     buffer, lock, owner, _sent = mmap.mmap(-1, SIZE), _thread.RLock(), _thread.get_ident(), START
     buffer.seek(START)
     _pipe = commands = os.open(os.devnull, os.O_RDWR)
@@ -182,9 +189,13 @@ def _write_all(data: bytes) -> None:
         data = data[os.write(_pipe, data) :]
 
 
-def receive() -> bytes:
+def receive(is_soon: bool = False) -> bytes:
     """Flushes, then waits for loopdbg's next message."""
     flush()
+    # Staying awake for an answer that takes microseconds is quicker than being woken by it.
+    for _ in range(SPINS if is_soon and own_threads else 0):
+        if _answers.poll(0):
+            break
     data = os.read(commands, 4096)
     while len(data) < 4 or len(data) < 4 + int.from_bytes(data[:4], "little"):
         more = os.read(commands, 1 << 16)

@@ -321,3 +321,14 @@ fn only_exceptions_that_nobody_took_are_lost() {
     );
     assert_eq!(column(&script.with("run --json").json()["lost"], "name"), ["unseen"]);
 }
+
+#[test]
+fn a_hunt_explains_a_seed_that_hangs_behind_a_heartbeat() {
+    let hunt =
+        loopdbg(&format!("hunt {} --json --timeout 1 {CASES}/station.py", python_flag())).json();
+    assert_eq!(
+        (&hunt["failures"][0]["seed"], &hunt["failures"][0]["verdict"]),
+        (&json!(0), &json!("stopped"))
+    );
+    assert_says(&hunt["failures"][0], &["by the timeout", "relink → rotate → relink"]);
+}

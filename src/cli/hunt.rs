@@ -191,7 +191,7 @@ fn write_failure(
 }
 
 fn smallest(plan: &Plan, failure: &Failure, interrupted: &AtomicBool) -> Option<Smallest> {
-    (plan.can_shrink() && failure.is_repeatable()).then_some(())?;
+    (plan.can_shrink() && failure.is_repeatable).then_some(())?;
     let plan = Plan { shrink: true, ..plan.with_seed(failure.seed) };
     let shrunk = shrink(plan.run_of(failure.seed), plan.timeout, interrupted)
         .ok()?

@@ -16,6 +16,9 @@ use crate::run::{Delay, Observer, Plan, Played, Run};
 /// One passing seed in this many is run again, to see whether the program repeats itself.
 const REPEAT_EVERY: u64 = 64;
 
+/// A run that timed out is repeated for this many steps, to see what it was doing.
+const EXPLAINED_STEPS: StepNumber = 100_000;
+
 /// Python programs side by side can collide on a port or a file, so a failure is confirmed alone.
 static ALONE: RwLock<()> = RwLock::new(());
 
@@ -26,6 +29,8 @@ pub(crate) struct Failure {
     pub fault: At,
     /// loopdbg could not run the program at all, and the explanation says why.
     pub is_unable: bool,
+    /// Whether the run ended by itself, so that smaller versions of it can be tried.
+    pub is_repeatable: bool,
 }
 
 impl Failure {
@@ -36,12 +41,6 @@ impl Failure {
         }
         plan.with_seed(self.seed).command(self.fault)
     }
-
-    /// Whether the run ended by itself, so that smaller versions of it can be tried.
-    pub fn is_repeatable(&self) -> bool {
-        self.verdict != Verdict::Diverged
-            && (self.verdict, self.fault) != (Verdict::Stopped, At::End)
-    }
 }
 
 /// Lets one thread see that another is starting runs, and stop them.
@@ -49,6 +48,8 @@ impl Failure {
 pub(super) struct Watch {
     pub runs: AtomicU64,
     pub stop: AtomicBool,
+    /// Stops only the run in progress.
+    pub expired: AtomicBool,
     /// Whether it is between runs, waiting for its turn.
     pub waits: AtomicBool,
 }
@@ -63,11 +64,17 @@ impl Observer for &Watch {
 
     #[inline]
     fn stop(&self) -> Option<Stop> {
-        self.stop.load(Relaxed).then_some(Stop::Interrupted)
+        let expired = self.expired.load(Relaxed).then_some(Stop::Timeout);
+        expired.or(self.stop.load(Relaxed).then_some(Stop::Interrupted))
     }
 }
 
 impl Watch {
+    fn begin_run(&self) {
+        self.runs.fetch_add(1, Relaxed);
+        self.expired.store(false, Relaxed);
+    }
+
     fn wait_for<T>(&self, turn: impl FnOnce() -> T) -> T {
         self.waits.store(true, Relaxed);
         let turn = turn();
@@ -77,12 +84,12 @@ impl Watch {
     }
 
     pub fn play(&self, run: &Run) -> Played {
-        self.runs.store(self.runs.load(Relaxed) + 1, Relaxed);
+        self.begin_run();
         run.play(&mut &*self)
     }
 
     pub(super) fn record<'a>(&'a self, run: &Run) -> Recorded<'a> {
-        self.runs.store(self.runs.load(Relaxed) + 1, Relaxed);
+        self.begin_run();
         let mut recorded = Recorded {
             watch: self,
             summary: Summary::default(),
@@ -153,7 +160,11 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
     if passed && !(may_differ && (first || seed.is_multiple_of(REPEAT_EVERY))) {
         return None;
     }
-    let run = run.repeating(&played);
+    let mut run = run.repeating(&played);
+    let timed_out = played.ending == Ending::Stopped(Stop::Timeout);
+    if timed_out && run.limit.0 > EXPLAINED_STEPS {
+        run.limit = (EXPLAINED_STEPS, Stop::Timeout);
+    }
     let _alone = plan.is_python().then(|| watch.wait_for(|| ALONE.write()));
     let second = watch.record(&run);
     let played = match &second.summary.ending {
@@ -161,7 +172,10 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
         Some(ending) if plan.is_python() => Played { ending: ending.clone(), ..played },
         _ => played,
     };
-    if may_differ && let Some(difference) = difference(&played, &second, &watch.record(&run)) {
+    if may_differ
+        && !timed_out
+        && let Some(difference) = difference(&played, &second, &watch.record(&run))
+    {
         let explanation = format!(
             "The program behaved differently on a second run of the same seed: {difference}.\n\
              A seed can only repeat a program that takes its time from loopdbg::sleep and its \
@@ -174,6 +188,7 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
             explanation,
             fault: At::End,
             is_unable: false,
+            is_repeatable: false,
         });
     }
     (!passed).then(|| {
@@ -184,6 +199,7 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
             verdict: played.ending.verdict(),
             explanation: explanation.to_string(),
             fault,
+            is_repeatable: played.ending != Ending::Stopped(Stop::Timeout),
             is_unable: matches!(played.ending, Ending::Unable(_)),
         }
     })

@@ -19,6 +19,9 @@ use crate::run::{Plan, spawn_worker};
 /// How often the hunt looks at its workers.
 const LOOK: Duration = Duration::from_millis(20);
 
+/// How long a run that has timed out has to stop.
+const PATIENCE: Duration = Duration::from_secs(1);
+
 /// Workers wait when this many failures have yet to be handed out.
 const BACKLOG: usize = 4096;
 
@@ -164,7 +167,7 @@ impl Shared {
         self.failures().insert(failure.seed, failure);
     }
 
-    /// A step that never returns cannot be stopped, so its thread is left behind.
+    /// Stops a run that has timed out. A step that never returns cannot be stopped, so its thread is left behind.
     fn replace_if_stuck(self: &Arc<Self>, seen: &mut Seen) {
         let timeout = self.hunt.plan.timeout.unwrap_or(DEFAULT_TIMEOUT);
         let seed = seen.worker.seed.load(SeqCst);
@@ -172,6 +175,10 @@ impl Shared {
         if runs != seen.runs || runs == 0 || seen.worker.watch.waits.load(SeqCst) {
             (seen.runs, seen.since) = (runs, Instant::now());
         } else if seed != u64::MAX && seen.since.elapsed() > timeout {
+            seen.worker.watch.expired.store(true, SeqCst);
+            if seen.since.elapsed() < timeout + PATIENCE {
+                return;
+            }
             seen.worker.watch.stop.store(true, SeqCst);
             let seconds = timeout.as_secs_f64();
             let text = format!("Stopped by the timeout: the run had not ended after {seconds} s.");
@@ -182,5 +189,5 @@ impl Shared {
 }
 
 fn unexplained(seed: u64, verdict: Verdict, explanation: String) -> Failure {
-    Failure { seed, verdict, explanation, fault: At::End, is_unable: false }
+    Failure { seed, verdict, explanation, fault: At::End, is_unable: false, is_repeatable: false }
 }

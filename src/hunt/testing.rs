@@ -64,7 +64,7 @@ fn assert_finishes(mut seeds: Range<u64>, program: Program, shuffle: bool) {
 
     let (seed, mut command) = (failure.seed, failure.reproduce(&plan));
     let mut text = format!("seed {seed}: {}\n{}\n", failure.verdict, failure.explanation);
-    let can_shrink = shuffle && failure.is_repeatable();
+    let can_shrink = shuffle && failure.is_repeatable;
     if let Some(shrunk) =
         can_shrink.then(|| shrink(plan.run_of(seed), None, &Default::default()).ok()?).flatten()
     {

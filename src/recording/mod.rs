@@ -10,7 +10,7 @@ pub(crate) use self::writer::{Destination, Writer};
 
 pub(crate) const MAGIC: &[u8; 8] = b"LOOPDBG\0";
 
-/// Raise it with any change to `event.rs` but a variant added at the end of an enum, and teach the
+/// Raise it with any change to `event` but a variant added at the end of an enum, and teach the
 /// reader to convert the older events.
 const VERSION: u32 = 1;
 

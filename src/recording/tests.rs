@@ -137,3 +137,13 @@ fn a_bomb_is_refused() {
     let why = Recording::new(saved(&events)).unwrap().read(|_| None).unwrap_err();
     assert!(why.contains("more than 4 GiB"), "{why}");
 }
+
+#[test]
+fn the_cuts_and_mutations_stay_under_a_memory_cap() {
+    let tests = "a_file_cut_short any_flipped_bit nonsense_under a_bomb a_cut_or_mutated_stream";
+    let mut capped = std::process::Command::new("bash");
+    capped.args(["-c", &format!("ulimit -v 1000000; exec \"$0\" --test-threads 1 {tests}")]);
+    let output =
+        capped.arg(std::env::current_exe().unwrap()).env("MALLOC_ARENA_MAX", "2").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("5 passed; 0 failed"), "{output:?}");
+}

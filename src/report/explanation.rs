@@ -11,11 +11,9 @@ use crate::text::{brief, count, grouped, harmless};
 
 /// How many cycles, links of the first cycle, and lines of any other list are spelled out.
 const CYCLES: usize = 2;
-const LINKS: usize = 4;
-const LISTED: usize = 3;
-/// In milliseconds.
-const NOTABLE_BLOCK: u32 = 20;
-const VALUE_LIMIT: usize = 200;
+pub(super) const LINKS: usize = 4;
+pub(super) const LISTED: usize = 3;
+pub(super) const VALUE_LIMIT: usize = 200;
 
 pub(crate) struct Explanation {
     pub lines: Vec<Line>,
@@ -40,8 +38,8 @@ pub(crate) enum Tone {
     Item,
 }
 
-struct Writer<'a> {
-    words: Words<'a>,
+pub(super) struct Writer<'a> {
+    pub words: Words<'a>,
     lines: Vec<Line>,
 }
 
@@ -132,7 +130,7 @@ impl fmt::Display for Line {
 }
 
 impl Writer<'_> {
-    fn push(&mut self, tone: Tone, text: String, link: Option<(StepNumber, TaskId)>) {
+    pub fn push(&mut self, tone: Tone, text: String, link: Option<(StepNumber, TaskId)>) {
         self.lines.push(Line { text, tone, link });
     }
 
@@ -275,54 +273,6 @@ impl Writer<'_> {
         findings.first().map(|finding| finding.link.0)
     }
 
-    /// What made the run's timing other than a plain virtual clock's.
-    fn timing(&mut self) {
-        let run = self.words.run;
-        if run.late_count > run.late.len() as u64 {
-            self.push(
-                Tone::Heading,
-                format!(
-                    "The seed made {} late; --shrink finds those that matter.",
-                    count(run.late_count, "step")
-                ),
-                None,
-            );
-        } else if !run.late.is_empty() {
-            let has_failed = run.ending.as_ref().is_some_and(Ending::is_fault);
-            self.push(
-                Tone::Heading,
-                if has_failed { "It fails if:" } else { "Made late by the seed:" }.into(),
-                None,
-            );
-            self.list(run.late.iter(), LINKS, |late| {
-                let words = Words::new(run, &run.loops[late.loop_index]);
-                let text = format!(
-                    "{} is {} ms late{}, in step {}",
-                    words.task(late.task),
-                    late.micros.div_ceil(1000),
-                    words.at(late.place),
-                    late.step
-                );
-                (text, (late.step, late.task))
-            });
-        }
-        if let Some((millis, step)) =
-            run.longest_block.filter(|(millis, _)| *millis >= NOTABLE_BLOCK)
-        {
-            let text = format!(
-                "The loop's thread was blocked for {millis} ms of real time by step {step}, so the run may not repeat."
-            );
-            self.push(Tone::Heading, text, Some((step, TaskId(0))));
-        }
-        if !run.clock_held_by.is_empty() && matches!(run.ending, None | Some(Ending::Stopped(_))) {
-            self.push(
-                Tone::Heading,
-                format!("The clock was held to real speed by {}.", harmless(&run.clock_held_by)),
-                None,
-            );
-        }
-    }
-
     /// The unfinished tasks that no cycle accounts for.
     fn unfinished(&mut self, knots: &Knots) {
         let (words, state) = (self.words, self.words.state);
@@ -392,56 +342,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Gives the step of the first lost exception.
-    fn lost(&mut self) -> Option<StepNumber> {
-        let run = self.words.run;
-        run.ending.as_ref()?;
-        let failed = |task| run.ending == Some(Ending::Failed(task));
-        let mut lost: Vec<_> = run.lost().filter(|(_, task, _)| !failed(*task)).collect();
-        lost.sort_by_key(|(state, task, _)| state.tasks[task.index()].since);
-        let first = lost.first().map(|(state, task, _)| state.tasks[task.index()].since)?;
-        self.push(
-            Tone::Heading,
-            format!("Lost, because nobody received it: {}", count(lost.len(), "exception")),
-            None,
-        );
-        self.list(lost.into_iter(), LISTED, |(state, id, raised)| {
-            let (words, task) = (Words::new(run, state), &state.tasks[id.index()]);
-            let verb = if raised.from.is_some() { "passed on" } else { "raised" };
-            let what = brief(&raised.text, VALUE_LIMIT);
-            let text = format!(
-                "{} {verb} {what}{}, in step {}",
-                words.task(id),
-                words.at(task.place),
-                task.since
-            );
-            (text, (task.since, id))
-        });
-        Some(first)
-    }
-
-    /// Gives the step before the first.
-    fn strays(&mut self) -> Option<StepNumber> {
-        let run = self.words.run;
-        let first = run.strays.first()?.2;
-        self.push(
-            Tone::Heading,
-            format!("Lost outside any task: {}", count(run.strays.len(), "exception")),
-            None,
-        );
-        self.list(run.strays.iter(), LISTED, |(whose, raised, step)| {
-            let text = format!(
-                "{} had {}{}, after step {step}",
-                harmless(whose),
-                brief(&raised.text, VALUE_LIMIT),
-                run.at(raised.place)
-            );
-            (text, (*step, TaskId(0)))
-        });
-        Some(first)
-    }
-
-    fn list<T>(
+    pub fn list<T>(
         &mut self,
         items: impl ExactSizeIterator<Item = T>,
         limit: usize,

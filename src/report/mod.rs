@@ -1,5 +1,6 @@
 //! What loopdbg says about a run, in words and as JSON. The debugger shows the same words.
 
+mod asides;
 mod causes;
 mod explanation;
 #[cfg(feature = "cli")]

@@ -41,7 +41,7 @@ impl<T> Coroutine<T> {
 /// ```
 /// use loopdbg::{run_all, sleep, task};
 ///
-/// let (results, end) = run_all([task("slow", sleep(3)), task("quick", async { 0 })])?;
+/// let (results, end) = run_all([task("slow", sleep(3)), task("quick", async { 0_u64 })])?;
 /// assert_eq!((results, end), (vec![Ok(3), Ok(0)], 3));
 /// # Ok::<(), loopdbg::RunError>(())
 /// ```

@@ -1,6 +1,7 @@
 //! Takes a step by polling a future.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::fmt::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
@@ -19,6 +20,8 @@ use crate::event::{Cause, On, Outcome, Place, Raised, TaskId};
 /// The longest text kept for a value, in bytes.
 const VALUE_LIMIT: usize = 1 << 16;
 
+const LENT: usize = 4;
+
 thread_local! {
     static PANIC_ORIGIN: RefCell<Option<Origin>> = const { RefCell::new(None) };
 }
@@ -30,6 +33,8 @@ pub(super) struct Poller {
     /// One waker serves every poll, until a task keeps a clone of it.
     signal: Arc<Signal>,
     waker: Waker,
+    /// The latest wakers that tasks kept, to be used again once they let go.
+    lent: VecDeque<(Arc<Signal>, Waker)>,
     pub told_to_stop: bool,
     /// Whether another thread has ever woken a task.
     pub woken_from_outside: bool,
@@ -49,13 +54,23 @@ impl Poller {
     pub fn new(inbox: Arc<Inbox>) -> Self {
         let (signal, waker) = new_waker(&inbox);
         let futures = Vec::new();
-        Self { futures, inbox, signal, waker, told_to_stop: false, woken_from_outside: false }
+        Self {
+            futures,
+            inbox,
+            signal,
+            waker,
+            lent: VecDeque::new(),
+            told_to_stop: false,
+            woken_from_outside: false,
+        }
     }
 
     /// Whether a waker or a remote of this loop exists anywhere else.
     pub fn is_reachable(&self) -> bool {
-        // One count is ours and one our spare waker's. Mail may have come before the last was lost.
-        let held = Arc::strong_count(&self.inbox) > 2;
+        // We count once, and so does each of our wakers. Mail may have come before the last was lost.
+        let is_kept = |(signal, _): &(Arc<Signal>, Waker)| Arc::strong_count(signal) > 2;
+        let held =
+            Arc::strong_count(&self.inbox) > 2 + self.lent.len() || self.lent.iter().any(is_kept);
         fence(Ordering::Acquire);
         held || self.inbox.has_mail()
     }
@@ -119,9 +134,21 @@ impl Poller {
         let kept = Arc::strong_count(&self.signal) > 2;
         fence(Ordering::Acquire);
         if kept {
-            (self.signal, self.waker) = new_waker(&self.inbox);
+            self.replace_waker();
         }
         kept
+    }
+
+    #[inline(never)]
+    fn replace_waker(&mut self) {
+        let oldest = if self.lent.len() == LENT { self.lent.pop_front() } else { None };
+        let free = oldest.filter(|(signal, _)| Arc::strong_count(signal) == 2);
+        fence(Ordering::Acquire);
+        let (signal, waker) = free.unwrap_or_else(|| new_waker(&self.inbox));
+        self.lent.push_back((
+            std::mem::replace(&mut self.signal, signal),
+            std::mem::replace(&mut self.waker, waker),
+        ));
     }
 
     #[inline(never)]

@@ -38,7 +38,7 @@ impl SeedSearch {
                 },
             );
             let Some(failure) = failure else { return };
-            let shrinks = plan.shrink && failure.is_repeatable();
+            let shrinks = plan.shrink && failure.is_repeatable;
             let shrunk = shrinks
                 .then(|| shrink(plan.run_of(failure.seed), plan.timeout, cancelled).ok()?)
                 .flatten();

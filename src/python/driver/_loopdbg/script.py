@@ -88,8 +88,9 @@ def compiled(path: str) -> Any:
 
 
 def _refuse_syntax(error: SyntaxError) -> NoReturn:
+    where = (error.filename or sys.argv[0]) + (f", line {error.lineno}" if error.lineno else "")
     line = f": {error.text.strip()}" if error.text else ""
-    refuse(f"{type(error).__name__} in {error.filename}, line {error.lineno}: {error.msg}{line}")
+    refuse(f"{type(error).__name__} in {where}: {error.msg}{line}")
 
 
 def _run(code: Any, options: dict[str, str]) -> None:

@@ -5,12 +5,16 @@
 //! Events between a [`Event::Step`] and its [`Event::StepEnded`] belong to that step. Events
 //! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
 
+mod ending;
+
 use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::ending::{Ending, Stop, Verdict};
 
 /// A reading of the virtual clock, which begins at 0.
 pub type Tick = u64;
@@ -428,84 +432,4 @@ pub(crate) struct Raised {
     pub place: Option<Place>,
     /// The joined task that this very exception came from.
     pub from: Option<TaskId>,
-}
-
-/// How a run ended.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Ending {
-    Finished,
-    /// The exception of this task fails the run.
-    Failed(TaskId),
-    /// The program failed outside its tasks, as these words tell.
-    Broken(String),
-    /// A script raised this.
-    Raised(Raised),
-    /// loopdbg could not run the program, for this reason.
-    Unable(String),
-    /// Another loop did otherwise.
-    Diverged,
-    /// A script called `os._exit(0)`.
-    Quit,
-    Deadlock,
-    Stopped(Stop),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Stop {
-    StepLimit,
-    /// The caller asked for the state at this step.
-    At,
-    Timeout,
-    Interrupted,
-    /// Only another thread could have woken a task, and none did.
-    NoWake,
-    /// Nobody reads the program's output any more.
-    PipeClosed,
-    /// The recording ends here.
-    CutShort,
-}
-
-/// The one word for how a run ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Verdict {
-    Finished,
-    Failed,
-    Deadlock,
-    Stopped,
-    Diverged,
-}
-
-impl Ending {
-    pub fn disorder() -> Self {
-        Self::Broken("Its events are out of order from here on.".into())
-    }
-
-    pub fn is_fault(&self) -> bool {
-        self.verdict() != Verdict::Finished
-    }
-
-    pub fn verdict(&self) -> Verdict {
-        match self {
-            Self::Finished | Self::Quit => Verdict::Finished,
-            Self::Failed(_) | Self::Broken(_) | Self::Raised(_) | Self::Unable(_) => {
-                Verdict::Failed
-            }
-            Self::Diverged => Verdict::Diverged,
-            Self::Deadlock => Verdict::Deadlock,
-            Self::Stopped(_) => Verdict::Stopped,
-        }
-    }
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Finished => "finished",
-            Self::Failed => "failed",
-            Self::Deadlock => "deadlock",
-            Self::Stopped => "stopped",
-            Self::Diverged => "diverged",
-        })
-    }
 }

@@ -38,7 +38,7 @@ fn column(list: &Value, field: &str) -> Vec<Value> {
 /// `body` starts at line 2, and `main` is run after it.
 fn app(body: &str) -> Script {
     Script::new(format!(
-        "import asyncio, os, signal, sys, threading, time; from asyncio import *\n{body}\nasyncio.run(main())\n"
+        "import asyncio, os, signal, sys, threading, time; from asyncio import *\n{body}\nif __name__ == '__main__': asyncio.run(main())\n"
     ))
 }
 

@@ -128,7 +128,7 @@ fn hangs_of_other_kinds_get_their_causes() {
         ),
         (
             "async def use(pool):\n async with pool:\n  await sleep(1)\n  async with pool: pass\nasync def main():\n pool = Semaphore(2)\n await gather(use(pool), use(pool))",
-            "Pool exhausted|a permit of pool at app.py:5|took one at app.py:3",
+            "Pool exhausted, closed at step 5: Task-2 → Task-3 → Task-2|a permit of pool at app.py:5|took one at app.py:3",
         ),
         (
             "async def load(self):\n {}['x']\n self.ready.set()\nclass App:\n def __init__(self): self.ready = Event()\nasync def main():\n app = App()\n t = create_task(load(app), name='loader')\n await app.ready.wait()",
@@ -255,6 +255,7 @@ fn what_may_yet_be_woken_is_no_deadlock() {
     for wait in [
         "await start_server(print, '127.0.0.1', 0)",
         "signal.signal(signal.SIGQUIT, print)",
+        "(lambda c, lib: lib.pthread_create(c.byref(c.c_ulong()), None, lib.pause, None))(c := __import__('ctypes'), c.CDLL(None))",
         "threading.Thread(target=time.sleep, args=[99]).start()",
     ] {
         let report = app(&format!("async def main():\n it = {wait}\n await Event().wait()"))
@@ -331,4 +332,18 @@ fn a_hunt_explains_a_seed_that_hangs_behind_a_heartbeat() {
         (&json!(0), &json!("stopped"))
     );
     assert_says(&hunt["failures"][0], &["by the timeout", "relink → rotate → relink"]);
+}
+
+#[test]
+fn a_cycle_behind_a_heartbeat_shows_while_the_program_runs() {
+    let mut run = Terminal::sized(&format!("'{LOOPDBG}' run {CASES}/station.py"), 200, 50);
+    run.shows("a wait cycle stands: relink → rotate → relink")
+        .keys("\x03")
+        .shows("by an interrupt")
+        .ends();
+    Terminal::loopdbg(&format!("{CASES}/station.py"))
+        .shows("step 0/")
+        .keys("d")
+        .shows("step 6/")
+        .shows("⟲ wait cycle");
 }

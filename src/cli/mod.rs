@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod files;
 mod hunt;
+mod progress;
 mod run;
 mod target;
 

@@ -1,7 +1,7 @@
 //! `loopdbg run`: to the end without a screen. It keeps a summary and no history.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -11,6 +11,7 @@ use color_eyre::eyre::{OptionExt, Result, WrapErr, bail};
 
 use super::args::RunArgs;
 use super::files::Files;
+use super::progress::Progress;
 use super::{Context, Status, target};
 use crate::at::At;
 use crate::diagnosis::Summary;
@@ -123,6 +124,7 @@ struct Reader<'a> {
     err: BufWriter<&'a File>,
     tracer: Option<Tracer>,
     traces: bool,
+    progress: Option<Progress>,
     files: Files,
     json: Option<(Vec<u8>, Vec<Traced>)>,
 }
@@ -135,6 +137,7 @@ impl<'a> Reader<'a> {
             err: BufWriter::new(&console.err),
             tracer: (args.trace || files.perfetto.is_some()).then(Tracer::default),
             traces: args.trace,
+            progress: console.err.is_terminal().then(Progress::new),
             files,
             json: args.json.then(Default::default),
         }
@@ -166,6 +169,10 @@ impl<'a> Reader<'a> {
                     )?;
                 }
             }
+        }
+        if let Some(line) = self.progress.as_mut().and_then(|progress| progress.line(&self.summary))
+        {
+            self.write(Stream::Stderr, line.as_bytes())?;
         }
         self.out.flush()?;
         Ok(self.err.flush()?)

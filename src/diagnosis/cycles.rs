@@ -23,7 +23,8 @@ pub(crate) struct Knots {
 }
 
 pub(crate) struct Cycle {
-    /// Each waits for the task of the next, and the last for that of the first.
+    /// Each waits for the task of the next, and the last for that of the first. Through a pool,
+    /// each waits for any of several.
     pub links: Vec<Wait>,
     pub closed_at: StepNumber,
 }
@@ -58,7 +59,15 @@ impl Knots {
         let mut in_cycle = Vec::new();
         for component in kosaraju_scc(&graph) {
             if component.len() > 1 || graph.contains_edge(component[0], component[0]) {
-                let edges = earliest_cycle(&graph, &component);
+                let is_pool = |at: &NodeIndex| {
+                    matches!(graph[*at], Node::Resource(_)) && graph.edges(*at).count() > 1
+                };
+                // Any holder of a pool could free it, so the cycle has them all and closes with the last.
+                let edges = if component.iter().any(is_pool) {
+                    inner_edges(&graph, &component)
+                } else {
+                    earliest_cycle(&graph, &component)
+                };
                 in_cycle.extend(
                     edges.iter().filter_map(|edge| graph.edge_endpoints(*edge)).map(|ends| ends.0),
                 );
@@ -88,6 +97,8 @@ impl Knots {
     fn add_cycle(&mut self, edges: impl Iterator<Item = Edge> + Clone) {
         let closed_at = edges.clone().map(|edge| edge.since).max().unwrap_or(0);
         let mut links: Vec<Wait> = edges.filter_map(|edge| edge.wait).collect();
+        let mut seen = FxHashSet::default();
+        links.retain(|link| seen.insert(link.task));
         let lowest = (0..links.len()).min_by_key(|link| links[*link].task).unwrap_or(0);
         links.rotate_left(lowest);
         self.members.extend(links.iter().map(|link| (link.task, closed_at)));
@@ -186,14 +197,24 @@ fn free_nodes(state: &LoopSummary, graph: &Graph, mut found: Vec<NodeIndex>) -> 
     free
 }
 
+/// The edges between the nodes of a component, oldest first.
+fn inner_edges(graph: &Graph, component: &[NodeIndex]) -> Vec<EdgeIndex> {
+    let members: FxHashSet<_> = component.iter().collect();
+    let edges = component
+        .iter()
+        .flat_map(|at| graph.edges(*at))
+        .filter(|edge| members.contains(&edge.target()));
+    let mut edges: Vec<_> = edges.map(|edge| edge.id()).collect();
+    edges.sort_by_key(|edge| (graph[*edge].since, *edge));
+    edges
+}
+
 /// The edges, in order, of the cycle that closed first in a strongly connected component.
 fn earliest_cycle(graph: &Graph, component: &[NodeIndex]) -> Vec<EdgeIndex> {
     let local: FxHashMap<NodeIndex, u32> = component.iter().copied().zip(0..).collect();
-    let inner = component.iter().flat_map(|at| graph.edges(*at));
-    let mut edges: Vec<_> = inner
-        .filter_map(|edge| Some((local[&edge.source()], *local.get(&edge.target())?, edge.id())))
-        .collect();
-    edges.sort_by_key(|(.., edge)| (graph[*edge].since, *edge));
+    let ends =
+        |edge| graph.edge_endpoints(edge).map(|(tail, head)| (local[&tail], local[&head], edge));
+    let edges: Vec<_> = inner_edges(graph, component).into_iter().filter_map(ends).collect();
     let first = |count: usize| DiGraph::<(), EdgeIndex>::from_edges(&edges[..count]);
 
     // The shortest prefix with a cycle ends in the edge that closed it. A plain ring needs them all.

@@ -83,6 +83,8 @@ class Idler:
             return "the parent process"
         if actor := outside.actor(self.loop):
             return actor
+        if outside.has_foreign_threads():
+            return "a thread of a C library"
         return (
             "a listening socket"
             if outside.listens(self.loop)

@@ -160,6 +160,14 @@ def has_threads() -> bool:
     return _thread._count() > wire.own_threads
 
 
+def has_foreign_threads() -> bool:
+    """Whether a library has threads that Python knows nothing of, which might call back."""
+    try:
+        return len(os.listdir("/proc/self/task")) > 1 + _thread._count()
+    except OSError:
+        return False
+
+
 def has_waiting_threads() -> bool:
     """Whether a thread that looks parked may have been woken just now."""
     return has_threads() and any(

@@ -296,3 +296,28 @@ fn a_closed_pipe_ends_quietly_and_the_step_limit_is_exact() {
     assert_eq!((ran.code, &*ran.out, &*ran.err), (Some(0), "0\n", ""));
     assert_eq!(script.with("run --max-steps 7").out, "0\n".repeat(5));
 }
+
+#[test]
+fn a_child_that_is_still_starting_does_not_outlive_us() {
+    let script = Script::new("while True: pass");
+    let slow = script.folder.path().join("slow");
+    let pid_file = slow.with_extension("pid");
+    script.write(
+        "slow",
+        format!("#!/bin/sh\necho $$ > \"$0.pid\"\nsleep 0.3\nexec '{}' \"$@\"\n", common::python()),
+    );
+    shell(&format!("chmod +x '{}'", slow.display()));
+    let mut child = command(LOOPDBG, &format!("run --python '{}' {}", slow.display(), script.path))
+        .spawn()
+        .unwrap();
+    let pid =
+        || std::fs::read_to_string(&pid_file).ok().and_then(|text| text.trim().parse::<u32>().ok());
+    eventually(|| pid().is_some(), || "it did not start".into());
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    eventually(
+        || matches!(ps(pid().unwrap(), "stat").chars().next(), None | Some('Z')),
+        || "it lives".into(),
+    );
+}

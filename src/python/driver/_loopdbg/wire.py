@@ -112,6 +112,11 @@ def _tie() -> None:
     if hasattr(fcntl, "F_SETSIG"):
         fcntl.fcntl(_lifeline, fcntl.F_SETSIG, SIGKILL)
     fcntl.fcntl(_lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    # It may have closed while the interpreter was starting, and then no signal will come.
+    closed = select.poll()
+    closed.register(_lifeline, select.POLLIN)
+    if closed.poll(0):
+        os._exit(1)
 
 
 def fork() -> int:

@@ -11,7 +11,7 @@ from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, Genera
 from typing import Any
 
 from . import wire
-from .values import class_name, result, show
+from .values import WIDTH, class_name, result, show
 
 FRAME_LIMIT = 64
 FRAMES_WITH_LOCALS = 8
@@ -136,6 +136,8 @@ def detail(frames: list[FrameType]) -> tuple[bytes, int]:
             for name, value in held.items() if len(held) <= LOCALS else list(held.items())[:LOCALS]:
                 if type(value) is int and _LEAST < value < _MOST:
                     text += f"\n{name} = {value}"
+                elif type(value) is str and len(value) < WIDTH:
+                    text += f"\n{name} = {value!r}"
                 else:
                     text += f"\n{name} = {show(value)}"
             if _COPIES_LOCALS and sys.getrefcount(held) == 3 and frame.f_code.co_flags & 1:

@@ -49,6 +49,12 @@ def show(value: Any, depth: int = 2, items: int = ITEMS, width: int = WIDTH) -> 
         return repr(value) if len(value) <= width else repr(value[:width]) + "…"
     if value is None:
         return "None"
+    if kind is list and len(value) <= items:
+        for item in value:
+            if type(item) is not int or item.bit_length() > 32:
+                break
+        else:
+            return repr(value)
     try:
         shown = repr(value) if id(kind) in _PLAIN else _compound(value, kind, depth, items, width)
     except (
@@ -60,9 +66,6 @@ def show(value: Any, depth: int = 2, items: int = ITEMS, width: int = WIDTH) -> 
 
 
 def _compound(value: Any, kind: type, depth: int, items: int, width: int) -> str:
-    if kind is list and len(value) <= items and all(type(item) is int for item in value):
-        return repr(value)
-
     def listed(entries: Any, count: int, form: str = "") -> str:
         """`form` joins a pair of a key and a value."""
         parts: list[str] = []

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 from struct import Struct
-from types import BuiltinFunctionType, FrameType, FunctionType, MethodType
+from types import BuiltinFunctionType, CoroutineType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from . import clock, frames, wire
@@ -57,6 +57,11 @@ def _stepped_task(callback: Any) -> Any:
     if kind is BuiltinFunctionType or kind is MethodType:
         return callback.__self__ if getattr(callback, "__name__", "") in _STEPS else None
     return callback.__self__ if class_name(kind) in _WRAPPERS else None
+
+
+def _sleeps(coro: Any) -> bool:
+    inner = coro.cr_await
+    return type(inner) is CoroutineType and inner.cr_code is frames.leaf
 
 
 def callback_name(callback: Any) -> str:
@@ -271,6 +276,9 @@ class Watch(deque[Any]):
         """`frame` is the task's outermost, which still knows its line after it has returned."""
         if task._state != "PENDING":
             self._finish(task, frame)
+        elif not wire.detailed and frame and _sleeps(coro) and (where := frames.place(frame)):
+            # The commonest wait of all needs no look at the stack.
+            self.emit(_pack_parked(wire.PARKED, task._loopdbg.gives_way, where))
         else:
             stack, gives_way = frames.stack(coro), task._loopdbg.gives_way
             if not gives_way:
@@ -280,7 +288,7 @@ class Watch(deque[Any]):
                 self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
             else:
                 self.emit(_pack_parked(wire.PARKED, gives_way, frames.innermost(stack)))
-        if self.failed and len(self.failed) < 8:
+        if self.recent and 0 < len(self.failed) < 8:
             self.note_received()
 
     def _finish(self, task: Any, frame: FrameType | None) -> None:

@@ -31,6 +31,7 @@
 extern crate self as loopdbg;
 
 mod at;
+mod cache;
 mod diagnosis;
 mod engine;
 mod event;

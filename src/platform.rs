@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
@@ -36,6 +36,9 @@ pub(crate) fn mute_program() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(&null)?)
 }
 
+/// No write to a file takes less.
+const QUICKEST_WRITE: Duration = Duration::from_nanos(250);
+
 /// Collects what a program prints. Files, unlike pipes, never make it wait.
 pub(crate) struct Spools(Vec<(Stream, File, AtomicU64)>);
 
@@ -61,14 +64,31 @@ impl Spools {
     pub fn drain(&self) -> Vec<Event> {
         // The spool takes any write, and if it did not, the program would be the one to hear.
         let _ = io::stdout().flush();
-        self.read_to([u64::MAX; 2])
+        let mut lengths = [0; 2];
+        for (stream, file, _) in &self.0 {
+            lengths[*stream as usize] =
+                rustix::fs::seek(file, rustix::fs::SeekFrom::End(0)).unwrap_or(0);
+        }
+        self.read_to(lengths)
+    }
+
+    /// Whether this thread can have printed since `looked`, which it moves on. Asking the kernel
+    /// would cost more than most steps do, but for the same reason a quick step has printed nothing.
+    #[inline]
+    pub fn may_have_grown(looked: &mut Instant) -> bool {
+        let _ = io::stdout().flush();
+        let now = Instant::now();
+        now - std::mem::replace(looked, now) > QUICKEST_WRITE
     }
 
     /// What is new, up to these lengths of stdout and stderr.
     pub fn read_to(&self, lengths: [u64; 2]) -> Vec<Event> {
-        let mut buffer = [0; 4096];
         let mut events = Vec::new();
         for (stream, file, read) in &self.0 {
+            if lengths[*stream as usize] <= read.load(Relaxed) {
+                continue;
+            }
+            let mut buffer = [0; 4096];
             let wanted =
                 || lengths[*stream as usize].saturating_sub(read.load(Relaxed)).min(4096) as usize;
             while let Ok(count @ 1..) = file.read_at(&mut buffer[..wanted()], read.load(Relaxed)) {

@@ -14,6 +14,7 @@ use super::files::Files;
 use super::progress::Progress;
 use super::{Context, Status, target};
 use crate::at::At;
+use crate::cache::PRELOADED;
 use crate::diagnosis::Summary;
 use crate::event::{Ending, Event, StepNumber, Stop, Stream, Verdict};
 use crate::platform::{Console, Spools, interrupt_flag};
@@ -98,21 +99,21 @@ fn read_to_deadlock(feed: Feed, interrupted: &AtomicBool, reader: &mut Reader) -
     read(feed, interrupted, |events| {
         events.iter().try_for_each(|event| {
             whole.apply(event).ok_or_eyre(DISORDER)?;
-            Ok(postcard::to_io(event, &mut log).map(drop)?)
+            event.encode(&mut log);
+            Ok(())
         })
     })?;
     let deadlock = Explanation::of(&whole).deadlock_step(&whole);
     let last = deadlock.filter(|step| *step < whole.steps).unwrap_or(StepNumber::MAX);
     let mut rest = &log[..];
     while reader.summary.ending.is_none() {
-        let (event, after) = postcard::take_from_bytes(rest)?;
+        let event = Event::decode(&mut rest)?;
         let is_past = reader.summary.stamp() > last;
         reader.take(&[if is_past {
             Event::Ended(Box::new(Ending::Stopped(Stop::At)))
         } else {
             event
         }])?;
-        rest = after;
     }
     Ok(deadlock.is_some())
 }
@@ -147,28 +148,9 @@ impl<'a> Reader<'a> {
         if let Some(recording) = &mut self.files.recording {
             recording.write(events).wrap_err("cannot save")?;
         }
-        for event in events {
-            self.summary.apply(event).ok_or_eyre(DISORDER)?;
-            if let Event::Output { stream, bytes } = event {
-                self.write(*stream, bytes)?;
-            }
-            let Some(tracer) = &mut self.tracer else { continue };
-            let step = tracer.follow(event, &self.summary);
-            if let Some(perfetto) = &mut self.files.perfetto {
-                perfetto
-                    .follow(event, &self.summary, step.as_ref())
-                    .wrap_err("cannot write the trace")?;
-            }
-            match (step.filter(|_| self.traces), &mut self.json) {
-                (None, _) => {}
-                (Some((traced, _)), Some((_, trace))) => trace.push(traced),
-                (Some((traced, account)), None) => {
-                    self.write(
-                        Stream::Stderr,
-                        (traced.line(&account, &self.summary) + "\n").as_bytes(),
-                    )?;
-                }
-            }
+        for events in events.chunks(PRELOADED) {
+            self.summary.preload(events);
+            events.iter().try_for_each(|event| self.follow(event))?;
         }
         if let Some(line) = self.progress.as_mut().and_then(|progress| progress.line(&self.summary))
         {
@@ -176,6 +158,32 @@ impl<'a> Reader<'a> {
         }
         self.out.flush()?;
         Ok(self.err.flush()?)
+    }
+
+    #[inline]
+    fn follow(&mut self, event: &Event) -> Result<()> {
+        self.summary.apply(event).ok_or_eyre(DISORDER)?;
+        if let Event::Output { stream, bytes } = event {
+            self.write(*stream, bytes)?;
+        }
+        let Some(tracer) = &mut self.tracer else { return Ok(()) };
+        let step = tracer.follow(event, &self.summary);
+        if let Some(perfetto) = &mut self.files.perfetto {
+            perfetto
+                .follow(event, &self.summary, step.as_ref())
+                .wrap_err("cannot write the trace")?;
+        }
+        match (step.filter(|_| self.traces), &mut self.json) {
+            (None, _) => {}
+            (Some((traced, _)), Some((_, trace))) => trace.push(traced),
+            (Some((traced, account)), None) => {
+                self.write(
+                    Stream::Stderr,
+                    (traced.line(&account, &self.summary) + "\n").as_bytes(),
+                )?;
+            }
+        }
+        Ok(())
     }
 
     /// The two streams often share a terminal, so one is flushed before the other is written.

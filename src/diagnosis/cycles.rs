@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, EdgeIndex, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::summary::{LoopSummary, Wait};
+use super::loops::{LoopSummary, Wait};
 use crate::event::{On, ResourceId, StepNumber, TaskId, TaskState};
 
 /// The standing waits of a loop that nothing in it can end.
@@ -132,7 +132,7 @@ fn graph(state: &LoopSummary) -> (Graph, Vec<NodeIndex>) {
         let to = match wait.on {
             On::Task(number) if state.task(number).is_some() => {
                 // A waker that the task left elsewhere could end a join too.
-                open_ended.extend(task.foreign.then_some(from));
+                open_ended.extend(task.status.foreign.then_some(from));
                 index(&mut graph, Node::Task(TaskId(number as u32))).0
             }
             On::Resource(resource) if !state.resource(resource).holds.is_empty() => {
@@ -162,7 +162,7 @@ fn free_nodes(state: &LoopSummary, graph: &Graph, mut found: Vec<NodeIndex>) -> 
     found.extend(graph.node_indices().filter(|at| {
         let Node::Task(task) = graph[*at] else { return false };
         let task = &state.tasks[task.index()];
-        task.outcome.is_none() && (task.state() != TaskState::Waiting || task.timers > 0)
+        task.outcome.is_none() && (task.state() != TaskState::Waiting || task.status.timers > 0)
     }));
     // A timeout cancels its task, and with it the tasks that this one awaits.
     let timed: FxHashSet<_> = state

@@ -4,10 +4,14 @@
 
 mod account;
 mod cycles;
+mod loops;
 mod resource;
 mod summary;
+mod task;
 
 pub(crate) use self::account::Account;
 pub(crate) use self::cycles::{Cycle, Knots};
+pub(crate) use self::loops::{LoopSummary, Wait};
 pub(crate) use self::resource::{Hold, Resource};
-pub(crate) use self::summary::{Busy, LoopSummary, Summary, TaskSummary, Wait};
+pub(crate) use self::summary::{Busy, Summary};
+pub(crate) use self::task::TaskSummary;

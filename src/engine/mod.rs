@@ -5,6 +5,7 @@
 
 mod clock;
 mod ready;
+mod state;
 mod stepper;
 mod waits;
 
@@ -18,7 +19,7 @@ pub(crate) use self::ready::{Departure, Order};
 pub(crate) use self::stepper::{Stepper, Yielded};
 use self::waits::{List, Waits};
 use crate::event::{
-    Cause, Event, On, Outcome, Place, Request, StepNumber, TaskId, TaskState, Tick, Turn, WaitId,
+    Cause, Event, On, Phase, Place, Request, Status, StepNumber, TaskId, Tick, Turn, WaitId,
 };
 
 pub(crate) struct Engine {
@@ -47,19 +48,7 @@ pub(crate) struct Engine {
 #[derive(Clone, Copy)]
 struct Task {
     status: Status,
-    timers: u32,
-    other_waits: u32,
-    /// Whether it is parked with a waker left outside the loop.
-    foreign: bool,
     waiters: List,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Status {
-    Running,
-    Ready,
-    Parked,
-    Finished,
 }
 
 /// What the current task's requests have earned it. A later variant outranks an earlier one.
@@ -98,7 +87,8 @@ impl Engine {
     #[inline(always)]
     pub fn record(&mut self, event: impl FnOnce() -> Event) {
         if self.recording {
-            self.events.push(event());
+            // With `push` it would be built on the stack and then copied, at twice the cost.
+            self.events.extend(std::iter::once_with(event));
         }
     }
 
@@ -108,13 +98,7 @@ impl Engine {
         let task = TaskId(self.tasks.len() as u32);
         let early = if self.unborn.is_empty() { None } else { self.unborn.remove(&task.0.into()) };
         let waiters = early.unwrap_or(List::EMPTY);
-        self.tasks.push(Task {
-            status: Status::Ready,
-            timers: 0,
-            other_waits: 0,
-            foreign: false,
-            waiters,
-        });
+        self.tasks.push(Task { status: Status::new(Phase::Ready), waiters });
         self.unfinished += 1;
         self.ready.push(task);
         self.record(|| Event::Task { name: name(), given });
@@ -133,7 +117,7 @@ impl Engine {
             }
             self.ready.pop()?
         };
-        self.tasks[task.index()].status = Status::Running;
+        self.tasks[task.index()].status.phase = Phase::Running;
         self.current = task;
         self.next = Next::Parks;
         self.steps += 1;
@@ -187,7 +171,7 @@ impl Engine {
     pub fn wait(&mut self, on: On, place: Option<Place>) -> WaitId {
         let task = self.current;
         let wait = self.with_list(on, |waits, list| waits.push(list, task, on));
-        *self.wait_count(task, on) += 1;
+        *self.tasks[task.index()].status.waits_like(on) += 1;
         self.record(|| Event::Wait { wait, on, place });
         wait
     }
@@ -210,7 +194,7 @@ impl Engine {
     /// A call of the task's waker.
     #[inline]
     pub fn wake(&mut self, task: TaskId, cause: Cause) {
-        if self.tasks[task.index()].status == Status::Running {
+        if self.tasks[task.index()].status.phase == Phase::Running {
             self.next = self.next.max(Next::GivesWay);
         } else {
             self.unpark(task, cause);
@@ -228,27 +212,27 @@ impl Engine {
         let task = self.current;
         let goes_on = self.next == Next::GoesOn;
         if self.next == Next::GivesWay {
-            self.tasks[task.index()].status = Status::Ready;
+            self.tasks[task.index()].status.phase = Phase::Ready;
             self.ready.push(task);
             self.record(|| Event::Ready { task, cause: Cause::GaveWay });
         } else if !goes_on {
-            let task = &mut self.tasks[task.index()];
-            (task.status, task.foreign) = (Status::Parked, foreign);
+            let status = &mut self.tasks[task.index()].status;
+            (status.phase, status.foreign) = (Phase::Parked, foreign);
             self.foreigners += usize::from(foreign);
         }
         self.record(|| Event::StepEnded { goes_on, foreign });
     }
 
-    /// Ends a step whose task has ended, and readies its waiters in order (rule 9).
+    /// Ends a step whose task has ended, and readies its waiters in order (rule 9). The host has
+    /// recorded the outcome.
     #[inline]
-    pub fn finish(&mut self, outcome: impl FnOnce() -> Outcome) {
+    pub fn finish(&mut self) {
         let task = &mut self.tasks[self.current.index()];
-        task.status = Status::Finished;
+        task.status.phase = Phase::Finished;
         let waiters = std::mem::replace(&mut task.waiters, List::EMPTY);
         self.unfinished -= 1;
         self.end = self.now();
         self.next = Next::Parks;
-        self.record(|| Event::Finished(outcome()));
         self.fire(waiters, Cause::Joined);
         self.record(|| Event::StepEnded { goes_on: false, foreign: false });
     }
@@ -276,7 +260,7 @@ impl Engine {
     #[inline]
     fn fire(&mut self, mut list: List, cause: Cause) {
         while let Some((id, wait)) = self.waits.drain(&mut list) {
-            *self.wait_count(wait.task, wait.on) -= 1;
+            *self.tasks[wait.task.index()].status.waits_like(wait.on) -= 1;
             if wait.watched {
                 self.fired.push(id);
             }
@@ -288,9 +272,9 @@ impl Engine {
     #[inline]
     fn unpark(&mut self, task: TaskId, cause: Cause) {
         let slot = &mut self.tasks[task.index()];
-        if slot.status == Status::Parked {
-            slot.status = Status::Ready;
-            self.foreigners -= usize::from(std::mem::take(&mut slot.foreign));
+        if slot.status.phase == Phase::Parked {
+            slot.status.phase = Phase::Ready;
+            self.foreigners -= usize::from(std::mem::take(&mut slot.status.foreign));
             self.ready.push(task);
             self.record(|| Event::Ready { task, cause });
         }
@@ -298,7 +282,7 @@ impl Engine {
 
     fn withdraw(&mut self, wait: WaitId, on: On, cancelled: bool) {
         let task = self.with_list(on, |waits, list| waits.remove(list, wait)).task;
-        *self.wait_count(task, on) -= 1;
+        *self.tasks[task.index()].status.waits_like(on) -= 1;
         match on {
             On::Tick(tick) => self.clock.tidy(tick),
             On::Task(number) if self.unborn.get(&number).is_some_and(|list| list.is_empty()) => {
@@ -320,130 +304,5 @@ impl Engine {
             _ => &mut self.outside,
         };
         edit(&mut self.waits, list)
-    }
-
-    #[inline]
-    fn wait_count(&mut self, task: TaskId, on: On) -> &mut u32 {
-        let task = &mut self.tasks[task.index()];
-        if on.is_timer() { &mut task.timers } else { &mut task.other_waits }
-    }
-}
-
-/// Reading the state.
-impl Engine {
-    #[inline]
-    pub fn now(&self) -> Tick {
-        self.clock.now()
-    }
-
-    pub fn steps(&self) -> StepNumber {
-        self.steps
-    }
-
-    /// How many times a task has been taken from the ready queue.
-    pub fn turns(&self) -> u64 {
-        self.ready.turns()
-    }
-
-    /// The tick at which a task last finished (rule 12).
-    pub fn end(&self) -> Tick {
-        self.end
-    }
-
-    pub fn task_count(&self) -> usize {
-        self.tasks.len()
-    }
-
-    pub fn all_finished(&self) -> bool {
-        self.unfinished == 0
-    }
-
-    /// The task in step, or that of the last step.
-    pub fn current(&self) -> TaskId {
-        self.current
-    }
-
-    /// Between steps, the task that keeps the loop (rule 3).
-    pub fn running(&self) -> Option<TaskId> {
-        (self.next == Next::GoesOn).then_some(self.current)
-    }
-
-    /// Whether the next step is in this tick.
-    pub fn has_ready(&self) -> bool {
-        self.next == Next::GoesOn || !self.ready.is_empty()
-    }
-
-    pub fn can_step(&self) -> bool {
-        self.has_ready() || (self.clock.has_sleepers() && self.unfinished > 0)
-    }
-
-    /// Whether the task in step would park with no wait that the loop knows of.
-    #[inline]
-    pub fn parks_unseen(&self) -> bool {
-        self.next == Next::Parks && {
-            let task = &self.tasks[self.current.index()];
-            task.timers == 0 && task.other_waits == 0
-        }
-    }
-
-    #[inline]
-    pub fn is_over(&self, on: On) -> bool {
-        match on {
-            On::Tick(tick) => tick <= self.now(),
-            On::Task(number) => usize::try_from(number)
-                .ok()
-                .and_then(|number| self.tasks.get(number))
-                .is_some_and(|task| task.status == Status::Finished),
-            _ => false,
-        }
-    }
-
-    pub fn state(&self, task: TaskId) -> TaskState {
-        let task = &self.tasks[task.index()];
-        match task.status {
-            Status::Running => TaskState::Running,
-            Status::Ready => TaskState::Ready,
-            Status::Parked if task.other_waits == 0 && task.timers > 0 => TaskState::Sleeping,
-            Status::Parked => TaskState::Waiting,
-            Status::Finished => TaskState::Finished,
-        }
-    }
-
-    pub fn is_foreign(&self, task: TaskId) -> bool {
-        self.tasks[task.index()].foreign
-    }
-
-    /// Whether any task waits for something outside the loop.
-    pub fn waits_outside(&self) -> bool {
-        self.foreigners > 0 || !self.outside.is_empty()
-    }
-
-    pub fn ready(&self) -> impl Iterator<Item = TaskId> {
-        self.ready.iter()
-    }
-
-    pub fn sleepers(&self) -> impl Iterator<Item = (Tick, impl Iterator<Item = TaskId>)> {
-        self.clock.lists().map(|(tick, list)| (tick, self.members(list)))
-    }
-
-    /// The joiners of each awaited number, by number.
-    pub fn waiters(&self) -> impl Iterator<Item = (u64, impl Iterator<Item = TaskId>)> {
-        let born = (0..).zip(self.tasks.iter().map(|task| task.waiters));
-        born.chain(self.unborn.iter().map(|(number, list)| (*number, *list)))
-            .filter(|(_, list)| !list.is_empty())
-            .map(|(number, list)| (number, self.members(list)))
-    }
-
-    pub fn waiters_of(&self, task: TaskId) -> impl Iterator<Item = TaskId> {
-        self.members(self.tasks[task.index()].waiters)
-    }
-
-    /// Waits on resources and foreign futures.
-    pub fn outside_waits(&self) -> impl Iterator<Item = (TaskId, On)> {
-        self.waits.iter(self.outside).map(|wait| (wait.task, wait.on))
-    }
-
-    fn members(&self, list: List) -> impl Iterator<Item = TaskId> {
-        self.waits.iter(list).map(|wait| wait.task)
     }
 }

@@ -3,6 +3,7 @@
 use compact_str::CompactString;
 
 use super::{Engine, Order, PastTheClock};
+use crate::cache::preload;
 use crate::event::{Event, Outcome, Place, Sent, TaskId, Tick};
 
 /// What came back from a `send` or a `throw`.
@@ -47,6 +48,14 @@ impl Stepper {
     pub fn give(&mut self, name: impl FnOnce() -> CompactString) -> TaskId {
         self.owed.push(Owed::Nothing);
         self.engine.add(true, name)
+    }
+
+    /// Fetches what a step or a join of each of these tasks will touch.
+    pub fn preload(&self, tasks: impl Iterator<Item = TaskId>) {
+        preload(tasks.map(|task| {
+            let owed = matches!(self.owed[task.index()], Owed::Tick);
+            self.engine.state(task) as u32 ^ u32::from(owed)
+        }));
     }
 
     /// Names the task to resume, and what to resume it with.
@@ -106,7 +115,10 @@ impl Stepper {
                 if let Some(place) = place {
                     self.engine.record(|| Event::At { task, place });
                 }
-                return self.engine.finish(|| outcome.expect("a recorded task has an outcome"));
+                if let Some(outcome) = outcome {
+                    self.engine.record(|| Event::Finished(outcome));
+                }
+                return self.engine.finish();
             }
         };
         self.owed[task.index()] = owed;

@@ -5,7 +5,10 @@
 //! Events between a [`Event::Step`] and its [`Event::StepEnded`] belong to that step. Events
 //! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
 
+#[cfg(feature = "cli")]
+mod encoding;
 mod ending;
+mod state;
 
 use std::fmt;
 use std::num::NonZeroU32;
@@ -15,6 +18,8 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ending::{Ending, Stop, Verdict};
+pub use self::state::TaskState;
+pub(crate) use self::state::{Phase, Status};
 
 /// A reading of the virtual clock, which begins at 0.
 pub type Tick = u64;
@@ -35,40 +40,6 @@ impl TaskId {
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-/// What a task is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum TaskState {
-    /// It keeps the loop, and is in no queue.
-    Running,
-    /// It is in the ready queue.
-    Ready,
-    /// It is parked, and only on the clock.
-    Sleeping,
-    /// It is parked on a task or on something outside the loop.
-    Waiting,
-    /// It has returned or raised.
-    Finished,
-}
-
-impl TaskState {
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Ready => "ready",
-            Self::Sleeping => "sleeping",
-            Self::Waiting => "waiting",
-            Self::Finished => "finished",
-        }
-    }
-}
-
-impl fmt::Display for TaskState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.word())
     }
 }
 

@@ -64,12 +64,12 @@ impl Recording {
             let block = block?;
             let mut rest = &block[..];
             while !rest.is_empty() {
-                let (event, after) = postcard::take_from_bytes(rest).map_err(|error| {
+                let before = rest.len();
+                let event = Event::decode(&mut rest).map_err(|error| {
                     format!("it has an event that this loopdbg does not know: {error}")
                 })?;
-                memory += weight(&event, (rest.len() - after.len()) as u64)
+                memory += weight(&event, (before - rest.len()) as u64)
                     .ok_or("it holds a swarm that makes no sense")?;
-                rest = after;
                 if memory > MEMORY_LIMIT {
                     return Err(too_large());
                 }

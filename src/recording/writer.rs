@@ -65,10 +65,11 @@ impl<W: Write> Writer<W> {
     /// Call it now and then even with no events, so that the last of them reach the file.
     pub fn write(&mut self, events: &[Event]) -> io::Result<()> {
         for event in events {
-            let hidden = (!self.has_values).then(|| without_values(event.clone()));
-            let block = std::mem::take(&mut self.block);
-            self.block = postcard::to_extend(hidden.as_ref().unwrap_or(event), block)
-                .map_err(io::Error::other)?;
+            if self.has_values {
+                event.encode(&mut self.block);
+            } else {
+                without_values(event.clone()).encode(&mut self.block);
+            }
             if self.block.len() >= BLOCK_SIZE || matches!(event, Event::Ended(_)) {
                 self.write_block()?;
             }

@@ -10,7 +10,11 @@ use crate::event::{Ending, Event, StepNumber, Stop};
 use crate::platform::{Spools, guarding_exit};
 
 /// The worker waits when this many events are unread.
-const BACKLOG: usize = 1 << 14;
+const BACKLOG: usize = 1 << 16;
+
+/// Kept events are handed over once they are this many, or the reader has had none for this long.
+const BATCH: usize = 1 << 13;
+const BATCH_AGE: Duration = Duration::from_millis(5);
 
 /// How long a stopped run has to return from its step, before it is left behind.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -20,6 +24,7 @@ pub(crate) struct Feed {
     started: Instant,
     timeout: Option<Duration>,
     stopped_at: Option<Instant>,
+    last_news: Instant,
     ended: bool,
 }
 
@@ -36,6 +41,8 @@ struct Shared {
 
 struct State {
     events: Vec<Event>,
+    /// Later events. Writing each step to memory that the reader has read would triple its cost.
+    kept: Vec<Event>,
     /// The last step that the program may take for now.
     allowed: StepNumber,
     stop: Option<Stop>,
@@ -55,6 +62,7 @@ impl Feed {
     ) -> Self {
         let state = State {
             events: Vec::new(),
+            kept: Vec::new(),
             allowed,
             stop: None,
             wants_notice: true,
@@ -66,21 +74,23 @@ impl Feed {
         let worker = shared.clone();
         spawn_worker(move || {
             guarding_exit(|| {
+                let mut inlet = Inlet { shared: &worker, looked: Instant::now() };
                 let play = || {
                     let run = prepare();
                     // What was printed before this run is not its own.
                     worker.spools.iter().for_each(|spools| drop(spools.drain()));
-                    run.map(|run| run.play(&mut &*worker)).err().map(Ending::Unable)
+                    run.map(|run| run.play(&mut inlet)).err().map(Ending::Unable)
                 };
                 let panicked =
                     |_| Some(Ending::Broken("The program panicked outside its tasks.".into()));
                 if let Some(ending) = catch_unwind(AssertUnwindSafe(play)).unwrap_or_else(panicked)
                 {
-                    (&*worker).observe(&mut vec![Event::Ended(Box::new(ending))], 0);
+                    inlet.observe(&mut vec![Event::Ended(Box::new(ending))], 0);
                 }
             });
         });
-        Self { shared, started: Instant::now(), timeout, stopped_at: None, ended: false }
+        let started = Instant::now();
+        Self { shared, started, timeout, stopped_at: None, last_news: started, ended: false }
     }
 
     /// Swaps the unread events into an empty `events`. The last of a run is its [`Event::Ended`].
@@ -90,6 +100,12 @@ impl Feed {
         }
         let mut state = self.shared.lock();
         std::mem::swap(&mut state.events, events);
+        if events.is_empty() && self.last_news.elapsed() > BATCH_AGE {
+            events.append(&mut state.kept);
+        }
+        if !events.is_empty() {
+            self.last_news = Instant::now();
+        }
         state.wants_notice = true;
         let held =
             state.held_for + state.held_since.map(|since| since.elapsed()).unwrap_or_default();
@@ -139,37 +155,78 @@ impl Shared {
     }
 }
 
-impl Observer for &Shared {
+/// The worker's end.
+struct Inlet<'a> {
+    shared: &'a Shared,
+    /// When the spools were last known to hold nothing new.
+    looked: Instant,
+}
+
+impl Inlet<'_> {
+    /// What is in the spools was printed in the step that has just ended.
+    fn add_output(&mut self, spools: &Spools, events: &mut Vec<Event>) {
+        let printed = spools.drain();
+        if !printed.is_empty() {
+            let closes = |event: &Event| matches!(event, Event::StepEnded { .. } | Event::Ended(_));
+            let at = events.iter().rposition(closes).unwrap_or(0);
+            events.splice(at..at, printed);
+        }
+        self.looked = Instant::now();
+    }
+
+    fn hand_over(&self, mut state: MutexGuard<'_, State>, steps: StepNumber) {
+        let State { events, kept, .. } = &mut *state;
+        events.append(kept);
+        let wants_notice = std::mem::take(&mut state.wants_notice);
+        drop(state);
+        if wants_notice {
+            (self.shared.notice)();
+        }
+        let must_wait = |state: &mut State| {
+            state.stop.is_none() && (steps > state.allowed || state.events.len() >= BACKLOG)
+        };
+        let mut state = self.shared.lock();
+        if must_wait(&mut state) {
+            let since = Instant::now();
+            state.held_since = Some(since);
+            let woken = self.shared.room.wait_while(state, must_wait);
+            state = woken.unwrap_or_else(PoisonError::into_inner);
+            state.held_since = None;
+            state.held_for += since.elapsed();
+        }
+    }
+}
+
+impl Observer for Inlet<'_> {
     fn records(&self) -> bool {
         true
     }
 
     fn observe(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
-        if let Some(spools) = &self.spools {
-            // It was printed in the step that has just ended.
-            let closes = |event: &Event| matches!(event, Event::StepEnded { .. } | Event::Ended(_));
-            let at = events.iter().rposition(closes).unwrap_or(0);
-            events.splice(at..at, spools.drain());
+        if let Some(spools) = &self.shared.spools {
+            self.add_output(spools, events);
         }
-        let mut state = self.lock();
-        state.events.append(events);
-        if std::mem::take(&mut state.wants_notice) {
-            (self.notice)();
+        let mut state = self.shared.lock();
+        state.kept.append(events);
+        self.hand_over(state, steps);
+    }
+
+    #[inline]
+    fn keep(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
+        if let Some(spools) = &self.shared.spools
+            && Spools::may_have_grown(&mut self.looked)
+        {
+            self.add_output(spools, events);
         }
-        let must_wait = |state: &mut State| {
-            state.stop.is_none() && (steps > state.allowed || state.events.len() >= BACKLOG)
-        };
-        if must_wait(&mut state) {
-            let since = Instant::now();
-            state.held_since = Some(since);
-            state = self.room.wait_while(state, must_wait).unwrap_or_else(PoisonError::into_inner);
-            state.held_since = None;
-            state.held_for += since.elapsed();
+        let mut state = self.shared.lock();
+        state.kept.append(events);
+        if state.kept.len() >= BATCH || steps > state.allowed {
+            self.hand_over(state, steps);
         }
     }
 
     #[inline]
     fn stop(&self) -> Option<Stop> {
-        if self.stopping.load(Relaxed) { self.lock().stop } else { None }
+        if self.shared.stopping.load(Relaxed) { self.shared.lock().stop } else { None }
     }
 }

@@ -115,6 +115,12 @@ pub(crate) trait Observer {
     /// Empties `events`, which reach into step `steps`. It may block, to hold the program back.
     fn observe(&mut self, events: &mut Vec<Event>, steps: StepNumber);
 
+    /// The same before every step, which may never return. The events need not be read at once.
+    #[inline]
+    fn keep(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
+        self.observe(events, steps);
+    }
+
     fn stop(&self) -> Option<Stop>;
 }
 

@@ -65,7 +65,7 @@ fn drive(event_loop: &mut Loop, run: &Run, observer: &mut impl Observer) -> Endi
         // Events go out before each poll, so a step that never returns hides none.
         event_loop.take_steps(run.limit.0 - event_loop.steps(), |engine| {
             let steps = engine.steps();
-            observer.observe(&mut engine.events, steps);
+            observer.keep(&mut engine.events, steps);
             observer.stop().is_none()
         });
         if let Some(stop) = run.stop(event_loop.engine(), observer) {

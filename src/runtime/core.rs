@@ -3,6 +3,7 @@
 //! A loop moves its core into the thread-local while it steps, and takes it back afterwards. No
 //! code of the program's runs while the core is borrowed: that includes wakers, `Drop` and `Debug`.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::pin::Pin;
@@ -12,15 +13,17 @@ use std::task::Waker;
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::coroutine::{Body, Name, Resume, Site};
-use super::outcome::{Result, Value};
+use super::coroutine::{Body, GivenName, Resume, Site, short_name};
+use super::outcome::Result;
+use super::value::Value;
 use crate::engine::{Engine, Order};
 use crate::event::{
     Cause, Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId,
 };
 use crate::random::Random;
 
-pub(super) type LoopId = u32;
+/// Never zero, so that a polled handle fits in a register.
+pub(super) type LoopId = std::num::NonZeroU32;
 
 /// Names a wait on a foreign future, even after it has ended.
 pub(super) type Ticket = u64;
@@ -38,6 +41,8 @@ pub(super) struct Core {
     pub id: LoopId,
     pub engine: Engine,
     pub slots: Vec<Slot>,
+    /// The names that the program gave, by task.
+    names: Vec<(TaskId, Cow<'static, str>)>,
     /// Futures of new tasks, which the poller has yet to collect.
     pub newborn: Vec<Pin<Box<dyn Resume>>>,
     /// The address of the waker that the task in step was given.
@@ -61,7 +66,7 @@ pub(super) struct Core {
 }
 
 pub(super) struct Slot {
-    pub name: Name,
+    type_name: fn() -> &'static str,
     pub outcome: Option<Result<Value>>,
 }
 
@@ -71,6 +76,7 @@ impl Core {
             id,
             engine: Engine::new(order),
             slots: Vec::new(),
+            names: Vec::new(),
             newborn: Vec::new(),
             own_waker: 0,
             watchers: FxHashMap::default(),
@@ -88,26 +94,50 @@ impl Core {
     }
 
     pub fn give(&mut self, body: Body) -> TaskId {
-        let task = self.engine.add(true, || body.name.as_str().into());
-        self.adopt(task, body);
+        let name = self.adopt(body.future, body.name);
+        let task = self.engine.add(true, || name);
+        self.note_start(task, body.site);
         task
     }
 
     #[inline]
     pub fn spawn(&mut self, body: Body, site: Site) -> TaskId {
         let place = self.place(site);
-        let task = self.engine.spawn(|| body.name.as_str().into(), place);
-        self.adopt(task, body);
+        let name = self.adopt(body.future, body.name);
+        let task = self.engine.spawn(|| name, place);
+        self.note_start(task, body.site);
         task
     }
 
+    /// Makes room for the next task. Gives its name if the run is recorded.
+    #[inline(always)]
+    fn adopt(&mut self, future: Pin<Box<dyn Resume>>, name: GivenName) -> CompactString {
+        let (task, type_name) = (TaskId(self.slots.len() as u32), future.type_name());
+        self.newborn.push(future);
+        self.slots.extend(std::iter::once_with(|| Slot { type_name, outcome: None }));
+        if let Some(name) = name {
+            self.names.push((task, *name));
+        }
+        if self.engine.recording { self.name(task).into() } else { CompactString::default() }
+    }
+
     #[inline]
-    fn adopt(&mut self, task: TaskId, body: Body) {
-        if let Some(place) = self.place(body.site) {
+    fn note_start(&mut self, task: TaskId, site: Site) {
+        if let Some(place) = self.place(site) {
             self.engine.record(|| Event::At { task, place });
         }
-        self.slots.push(Slot { name: body.name, outcome: None });
-        self.newborn.push(body.future);
+    }
+
+    #[inline]
+    pub fn outcome_in_step(&mut self) -> &mut Option<Result<Value>> {
+        &mut self.slots[self.engine.current().index()].outcome
+    }
+
+    pub fn name(&self, task: TaskId) -> &str {
+        match self.names.binary_search_by_key(&task, |(named, _)| *named) {
+            Ok(found) => &self.names[found].1,
+            Err(_) => short_name((self.slots[task.index()].type_name)()),
+        }
     }
 
     /// Whether the loop wakes this waker's task by itself.

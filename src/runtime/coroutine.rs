@@ -7,10 +7,14 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use super::outcome::{Result, TaskOutput, Value};
+use super::outcome::{Result, TaskOutput};
+use super::value::Value;
 use crate::event::TaskId;
 
 pub(super) type Site = &'static Location<'static>;
+
+/// Boxed, because a spawn's size adds to that of its parent's future.
+pub(super) type GivenName = Option<Box<Cow<'static, str>>>;
 
 /// A named future, ready to become a task that returns a `T`. [`task`] makes one.
 #[must_use = "a coroutine runs only when it is spawned or given to a loop"]
@@ -20,7 +24,7 @@ pub struct Coroutine<T> {
 }
 
 pub(super) struct Body {
-    pub name: Name,
+    pub name: GivenName,
     pub future: Pin<Box<dyn Resume>>,
     /// Where it was made, which stands for its start.
     pub site: Site,
@@ -51,7 +55,7 @@ pub fn task<C: IntoCoroutine>(
     future: C,
 ) -> Coroutine<C::Value> {
     let mut coroutine = future.into_coroutine();
-    coroutine.body.name = Name::Given(name.into());
+    coroutine.body.name = Some(Box::new(name.into()));
     coroutine
 }
 
@@ -70,8 +74,7 @@ impl<F: Future<Output: TaskOutput> + 'static> IntoCoroutine for F {
 
     #[inline]
     fn into_coroutine(self) -> Coroutine<Self::Value> {
-        let name = Name::OfType(std::any::type_name::<F>());
-        let body = Body { name, future: Box::pin(self), site: Location::caller() };
+        let body = Body { name: None, future: Box::pin(self), site: Location::caller() };
         Coroutine { body, returns: PhantomData }
     }
 }
@@ -122,27 +125,24 @@ impl<T: 'static> TaskOutput for Task<T> {
 
 /// Erases a future's output type. An `async` wrapper would hold the future twice.
 pub(super) trait Resume {
-    fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Value>>;
+    /// Once it is ready, its outcome is in its slot.
+    fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()>;
+
+    fn type_name(&self) -> fn() -> &'static str;
 }
 
 impl<F: Future<Output: TaskOutput>> Resume for F {
-    fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<Value>> {
-        self.poll(context).map(|output| output.into_result().map(Value::new))
+    fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        self.poll(context).map(|output| {
+            let result = output.into_result();
+            super::core::with("Loop", |core| {
+                core.outcome_in_step().get_or_insert_with(|| result.map(Value::new));
+            });
+        })
     }
-}
 
-pub(super) enum Name {
-    /// Shortened only when somebody looks.
-    OfType(&'static str),
-    Given(Cow<'static, str>),
-}
-
-impl Name {
-    pub fn as_str(&self) -> &str {
-        match self {
-            Self::OfType(path) => short_name(path),
-            Self::Given(name) => name,
-        }
+    fn type_name(&self) -> fn() -> &'static str {
+        std::any::type_name::<F>
     }
 }
 

@@ -65,7 +65,7 @@ pub enum Awaited {
 
 impl Stuck {
     pub(super) fn read(core: &Core) -> Self {
-        let name = |task: TaskId| core.slots[task.index()].name.as_str().to_owned();
+        let name = |task: TaskId| core.name(task).to_owned();
         let waiter = |task, on| Waiter { task, name: name(task), on };
         let joins = core.engine.waiters().flat_map(|(number, tasks)| {
             let on = if number < core.slots.len() as u64 {

@@ -8,10 +8,11 @@ use super::core::{self, Core, SourceFinder};
 use super::coroutine::{IntoCoroutine, Task};
 use super::error::{RunError, Stuck};
 use super::inbox::{Inbox, Remote};
-use super::outcome::{Result, Value};
+use super::outcome::Result;
 use super::poller::Poller;
 use super::requests::Joinable;
 use super::step::Step;
+use super::value::Value;
 use crate::engine::{Engine, Order};
 use crate::event::{StepNumber, TaskId, TaskState, Tick};
 
@@ -249,7 +250,7 @@ impl Loop {
         let foreign = self.engine().is_foreign(id);
         Some(TaskView {
             id,
-            name: slot.name.as_str(),
+            name: self.core().name(id),
             state,
             foreign,
             outcome: slot.outcome.as_ref(),

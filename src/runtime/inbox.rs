@@ -12,7 +12,7 @@ use crate::event::{Cause, On, TaskId, WaitId};
 
 /// Lets a sleep that is dropped far from its loop find it, without a handle in every sleep.
 static INBOXES: Mutex<BTreeMap<LoopId, Weak<Inbox>>> = Mutex::new(BTreeMap::new());
-static NEXT_LOOP: AtomicU32 = AtomicU32::new(0);
+static NEXT_LOOP: AtomicU32 = AtomicU32::new(1);
 
 pub(super) enum Message {
     Wake(TaskId),
@@ -37,7 +37,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Inbox {
     pub fn open() -> Arc<Self> {
         let inbox = Arc::new(Self {
-            id: NEXT_LOOP.fetch_add(1, Ordering::Relaxed),
+            id: LoopId::new(NEXT_LOOP.fetch_add(1, Ordering::Relaxed)).unwrap_or(LoopId::MAX),
             has_mail: AtomicBool::new(false),
             messages: Mutex::new(Some(Vec::new())),
             arrival: Condvar::new(),

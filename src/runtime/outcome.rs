@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use std::error::Error;
 use std::fmt::{self, Debug, Display};
 use std::panic::Location;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::core::LoopId;
 use super::coroutine::short_name;
+use super::value::Value;
 use crate::event::TaskId;
 
 /// What a task gives back: a value, or an [`Exception`].
@@ -141,40 +141,6 @@ impl Debug for Exception {
 impl Display for Exception {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.kind(), self.message())
-    }
-}
-
-/// A returned value of any type, as a join by number gives it.
-#[derive(Clone)]
-pub struct Value(Option<Rc<dyn Shown>>);
-
-trait Shown: Any + Debug {}
-
-impl<T: Any + Debug> Shown for T {}
-
-impl Value {
-    #[inline]
-    pub(super) fn new<T: Any + Debug>(value: T) -> Self {
-        // Most tasks return `()`, which needs no allocation.
-        Self(if (&value as &dyn Any).is::<()>() { None } else { Some(Rc::new(value)) })
-    }
-
-    /// The value, if it is a `T`.
-    #[inline]
-    pub fn get<T: Any>(&self) -> Option<&T> {
-        match &self.0 {
-            Some(value) => (&**value as &dyn Any).downcast_ref(),
-            None => (&() as &dyn Any).downcast_ref(),
-        }
-    }
-}
-
-impl Debug for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some(value) => value.fmt(f),
-            None => ().fmt(f),
-        }
     }
 }
 

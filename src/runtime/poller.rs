@@ -14,8 +14,9 @@ use compact_str::CompactString;
 use super::core::{self, Core};
 use super::coroutine::Resume;
 use super::inbox::{Inbox, Message, Signal};
-use super::outcome::{Exception, Origin, Result, Value};
-use crate::event::{Cause, On, Outcome, Place, Raised, TaskId};
+use super::outcome::{Exception, Origin, Result};
+use super::value::Value;
+use crate::event::{Cause, Event, On, Outcome, Place, Raised, TaskId};
 
 /// The longest text kept for a value, in bytes.
 const VALUE_LIMIT: usize = 1 << 16;
@@ -122,8 +123,11 @@ impl Poller {
                     wake_due();
                 }
             }
-            Ok(Poll::Ready(result)) => self.finish(task, result),
-            Err(exception) => self.finish(task, Err(exception)),
+            Ok(Poll::Ready(())) => self.finish(task),
+            Err(exception) => {
+                raise(exception);
+                self.finish(task);
+            }
         }
     }
 
@@ -152,23 +156,21 @@ impl Poller {
     }
 
     #[inline(never)]
-    fn finish(&mut self, task: TaskId, result: Result<Value>) {
+    fn finish(&mut self, task: TaskId) {
         // Dropping the future cancels its waits, and belongs to this step.
         let future = self.futures[task.index()].take();
-        let result = catch(|| drop(future)).and(result);
-        let recording = with_core(|core| core.engine.recording);
-        let text = recording.then(|| describe(&result));
+        catch(|| drop(future)).unwrap_or_else(raise);
+        if with_core(|core| core.engine.recording) {
+            record_outcome();
+        }
         self.renew_waker();
         let has_due = with_core(|core| {
-            let outcome = text.map(|text| match &result {
-                Ok(_) => Outcome::Returned(text),
-                Err(exception) => Outcome::Raised(Box::new(raised(core, exception, text))),
-            });
-            core.engine.finish(|| outcome.expect("described when recording"));
-            if result.as_ref().is_err_and(Exception::is_panic) {
+            core.engine.finish();
+            if let Some(Err(exception)) = core.outcome_in_step()
+                && exception.is_panic()
+            {
                 core.first_panic.get_or_insert(task);
             }
-            core.slots[task.index()].outcome = Some(result);
             core.has_due()
         });
         if has_due {
@@ -196,6 +198,26 @@ impl Poller {
             }
         }
     }
+}
+
+/// Makes an exception that came by unwinding the outcome of the task in step.
+#[cold]
+fn raise(exception: Exception) {
+    let replaced = with_core(|core| core.outcome_in_step().replace(Err(exception)));
+    drop(replaced);
+}
+
+#[inline(never)]
+fn record_outcome() {
+    let result = with_core(|core| core.outcome_in_step().clone()).expect("the task has ended");
+    let text = describe(&result);
+    with_core(|core| {
+        let outcome = match &result {
+            Ok(_) => Outcome::Returned(text),
+            Err(exception) => Outcome::Raised(Box::new(raised(core, exception, text))),
+        };
+        core.engine.record(|| Event::Finished(outcome));
+    });
 }
 
 /// Calls combinators' wakers.

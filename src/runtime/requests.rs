@@ -9,9 +9,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use super::core::{self, Core, LoopId};
-use super::coroutine::{Body, IntoCoroutine, Site, Task};
+use super::coroutine::{Body, GivenName, IntoCoroutine, Resume, Site, Task};
 use super::inbox::{Inbox, Message};
-use super::outcome::{Exception, Result, Value};
+use super::outcome::{Exception, Result};
+use super::value::Value;
 use crate::engine::PastTheClock;
 use crate::event::{Event, On, Sent, StepNumber, TaskId, Tick, WaitId};
 
@@ -125,7 +126,9 @@ enum Progress {
 }
 
 /// A wait in the engine, on the tick or task number `until`.
+// Packed, to leave room for the tag of `Progress`: every task that awaits holds one.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 struct Standing {
     until: u64,
     wait: WaitId,
@@ -279,38 +282,49 @@ impl Drop for Sleep {
 
 /// The future of [`spawn`].
 #[must_use = "a spawn starts its task only when it is awaited"]
-pub struct Spawn<T> {
-    body: Option<Body>,
-    site: Site,
-    child: Task<T>,
-    step: StepNumber,
+pub struct Spawn<T>(Birth<T>);
+
+enum Birth<T> {
+    /// The parts of a [`Body`], and the site of the spawn.
+    Unasked(Option<Pin<Box<dyn Resume>>>, GivenName, Site, Site),
+    /// Asked in this step, and answered in the next.
+    Asked(Task<T>, StepNumber),
 }
 
 impl<T> Spawn<T> {
     #[inline]
     fn new(body: Body, site: Site) -> Self {
-        let child = Task { id: TaskId(0), home: 0, returns: PhantomData };
-        Self { body: Some(body), site, child, step: 0 }
+        Self(Birth::Unasked(Some(body.future), body.name, body.site, site))
+    }
+
+    fn ask(&mut self, waker: &Waker) {
+        let Birth::Unasked(future, name, made, site) = &mut self.0 else { return };
+        let Some(future) = future.take() else { return };
+        let (body, site) = (Body { future, name: name.take(), site: made }, *site);
+        let (child, step) = core::with("spawn", |core| {
+            let id = core.spawn(body, site);
+            core.wake_after_step(waker);
+            (Task { id, home: core.id, returns: PhantomData }, core.engine.steps())
+        });
+        self.0 = Birth::Asked(child, step);
     }
 }
 
 impl<T> Future for Spawn<T> {
     type Output = Task<T>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Task<T>> {
+        let Birth::Asked(child, step) = self.0 else {
+            self.ask(context.waker());
+            return Poll::Pending;
+        };
         core::with("spawn", |core| {
-            if let Some(body) = self.body.take() {
-                self.child.id = core.spawn(body, self.site);
-                self.child.home = core.id;
-                self.step = core.engine.steps();
-                core.wake_after_step(context.waker());
-            }
-            if self.step == core.engine.steps() {
+            if step == core.engine.steps() {
                 return Poll::Pending;
             }
-            core.engine.record(|| Event::Sent(Sent::Child(self.child.id)));
-            Poll::Ready(self.child)
+            core.engine.record(|| Event::Sent(Sent::Child(child.id)));
+            Poll::Ready(child)
         })
     }
 }
@@ -321,10 +335,14 @@ pub trait Joinable: Copy + Unpin {
     type Value;
 
     #[doc(hidden)]
-    fn number(self, home: u32) -> Result<u64, &'static str>;
+    fn number(self, home: LoopId) -> Result<u64, &'static str>;
 
     #[doc(hidden)]
     fn receive(value: Value) -> Self::Value;
+
+    /// The same, if it runs none of the program's code.
+    #[doc(hidden)]
+    fn receive_plainly(value: &Value) -> Option<Self::Value>;
 }
 
 impl<T: Clone + 'static> Joinable for Task<T> {
@@ -338,6 +356,11 @@ impl<T: Clone + 'static> Joinable for Task<T> {
     #[inline]
     fn receive(value: Value) -> T {
         value.get::<T>().expect("a task returns the type of its handle").clone()
+    }
+
+    #[inline]
+    fn receive_plainly(value: &Value) -> Option<T> {
+        value.word().cloned()
     }
 }
 
@@ -358,6 +381,10 @@ impl<N: TryInto<u64> + Copy + Unpin> Joinable for N {
     fn receive(value: Value) -> Value {
         value
     }
+
+    fn receive_plainly(value: &Value) -> Option<Value> {
+        Some(value.clone())
+    }
 }
 
 /// The future of [`join`].
@@ -369,66 +396,86 @@ pub struct Join<J> {
 }
 
 impl<J: Joinable> Join<J> {
-    #[inline]
-    fn ask(&self, core: &mut Core, number: u64, waker: &Waker) -> Progress {
+    #[inline(never)]
+    fn ask(&mut self, core: &mut Core, waker: &Waker) {
+        let number = match self.task.number(core.id) {
+            Ok(number) => number,
+            Err(mistake) => return self.progress = refuse(core, mistake, self.site, waker),
+        };
         let place = core.place(self.site);
         match core.engine.join(number, place) {
-            Some(wait) => Progress::Waiting(Standing::new(core, wait, number, waker)),
+            Some(wait) => {
+                self.progress = Progress::Waiting(Standing::new(core, wait, number, waker));
+            }
             None => {
                 core.wake_after_step(waker);
-                Progress::AtOnce { step: core.engine.steps() }
+                self.progress = Progress::AtOnce { step: core.engine.steps() };
             }
         }
+    }
+
+    /// Rule 10.
+    #[inline(always)]
+    fn deliver(&self) -> Result<J::Value> {
+        let plain = core::with("join", |core| {
+            let task = TaskId(self.task.number(core.id).ok()? as u32);
+            let value =
+                J::receive_plainly(core.slots[task.index()].outcome.as_ref()?.as_ref().ok()?)?;
+            core.engine.record(|| Event::Sent(Sent::Returned(task)));
+            Some(value)
+        });
+        plain.map_or_else(|| self.deliver_shared(), Ok)
+    }
+
+    #[inline(never)]
+    fn deliver_shared(&self) -> Result<J::Value> {
+        let outcome = core::with("join", |core| {
+            let number = self.task.number(core.id);
+            let task =
+                TaskId(number.map_err(|mistake| throw(core, mistake.into(), self.site))? as u32);
+            let outcome =
+                core.slots[task.index()].outcome.clone().expect("a joined task has ended");
+            let sent = if outcome.is_ok() { Sent::Returned } else { Sent::Raised };
+            core.engine.record(|| Event::Sent(sent(task)));
+            outcome.map_err(|mut exception| {
+                exception.from = Some((core.id, task));
+                exception
+            })
+        });
+        outcome.map(J::receive)
     }
 }
 
 impl<J: Joinable> Future for Join<J> {
     type Output = Result<J::Value>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (site, waker) = (self.site, context.waker());
-        let mut early = false;
-        let poll = core::with("join", |core| {
-            self.progress = match (self.progress, self.task.number(core.id)) {
-                (Progress::Unasked, Ok(number)) => self.ask(core, number, waker),
-                (Progress::Unasked, Err(mistake)) => refuse(core, mistake, site, waker),
-                (Progress::AtOnce { step } | Progress::Refused { step }, _)
-                    if step == core.engine.steps() =>
-                {
-                    self.progress
+        let is_due = match &mut self.progress {
+            Progress::Unasked => {
+                core::with("join", |core| self.ask(core, waker));
+                false
+            }
+            Progress::AtOnce { step } | Progress::Refused { step } => {
+                core::with("join", |core| *step != core.engine.steps())
+            }
+            Progress::Waiting(standing) => {
+                let on = On::Task(standing.until);
+                let is_over = core::with("join", |core| standing.is_over(core, on));
+                if !is_over {
+                    standing.renew(on, site, waker);
                 }
-                (Progress::Waiting(standing), _)
-                    if !standing.is_over(core, On::Task(standing.until)) =>
-                {
-                    early = true;
-                    self.progress
-                }
-                (_, Err(mistake)) => return Poll::Ready(Err(throw(core, mistake.into(), site))),
-                (_, Ok(number)) => {
-                    self.progress = Progress::Answered;
-                    return Poll::Ready(deliver(core, TaskId(number as u32)));
-                }
-            };
-            Poll::Pending
-        });
-        if early && let Progress::Waiting(standing) = &mut self.progress {
-            standing.renew(On::Task(standing.until), site, waker);
+                is_over
+            }
+            Progress::GivingWay { .. } | Progress::Answered => true,
+        };
+        if !is_due {
+            return Poll::Pending;
         }
-        poll.map_ok(J::receive)
+        self.progress = Progress::Answered;
+        Poll::Ready(self.deliver())
     }
-}
-
-/// Rule 10.
-#[inline]
-fn deliver(core: &mut Core, task: TaskId) -> Result<Value> {
-    let outcome = core.slots[task.index()].outcome.clone().expect("a joined task has finished");
-    let sent = if outcome.is_ok() { Sent::Returned } else { Sent::Raised };
-    core.engine.record(|| Event::Sent(sent(task)));
-    outcome.map_err(|mut exception| {
-        exception.from = Some((core.id, task));
-        exception
-    })
 }
 
 impl<J> Drop for Join<J> {

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::core::Core;
-use super::outcome::{Exception, Result, Value};
+use super::outcome::{Exception, Result};
+use super::value::Value;
 use crate::event::{self, Event, On, Place, StepNumber, TaskId, Tick};
 
 /// What happened in one step: one poll of one task.

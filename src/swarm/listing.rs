@@ -18,19 +18,28 @@ pub(crate) struct Listing {
     starts: Vec<u32>,
 }
 
-fn height(op: Op) -> u32 {
-    if let Op::Join { catches: true, .. } | Op::JoinNumber(_) = op { 2 } else { 1 }
+impl Op {
+    /// How many lines it takes. Its `await` is on the last.
+    pub(crate) fn height(self) -> u32 {
+        1 + u32::from(self.catches())
+    }
+}
+
+impl Swarm {
+    /// Whether a `return`, a `raise` or a `pass` follows the script's operations.
+    pub(crate) fn has_last_line(&self, script: u32) -> bool {
+        self.end(script) != End::Nothing || self.ops(script).is_empty()
+    }
 }
 
 impl Listing {
     pub fn new(swarm: Arc<Swarm>) -> Self {
-        let catches = swarm.ops.iter().any(|op| height(*op) == 2);
+        let catches = swarm.ops.iter().any(|op| op.catches());
         let head = if catches { CATCHING_HEAD } else { PLAIN_HEAD };
         let mut starts = vec![head.len() as u32 + 1];
         for script in 0..swarm.tasks() {
-            let ops = swarm.ops(script);
-            let body: u32 = ops.iter().copied().map(height).sum();
-            let end = u32::from(swarm.end(script) != End::Nothing || ops.is_empty());
+            let body: u32 = swarm.ops(script).iter().map(|op| op.height()).sum();
+            let end = u32::from(swarm.has_last_line(script));
             starts.push(starts[script as usize] + 1 + body + end + 2);
         }
         Self { swarm, head, starts }
@@ -38,14 +47,6 @@ impl Listing {
 
     pub fn def_line(&self, script: u32) -> u32 {
         self.starts[script as usize]
-    }
-
-    /// The line of a script's `op`th `await`, or its last line if it has no more.
-    pub fn op_line(&self, script: u32, op: usize) -> u32 {
-        match self.swarm.ops(script).get(..=op) {
-            Some(ops) => self.def_line(script) + ops.iter().copied().map(height).sum::<u32>(),
-            None => self.def_line(script + 1) - 3,
-        }
     }
 
     pub fn line_count(&self) -> u32 {

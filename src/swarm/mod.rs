@@ -64,6 +64,20 @@ pub enum End {
     Raise,
 }
 
+impl Op {
+    /// The script that it spawns or joins.
+    pub(crate) fn script(self) -> Option<u32> {
+        match self {
+            Self::Spawn(script) | Self::Join { script, .. } => Some(script),
+            Self::Sleep(_) | Self::JoinNumber(_) => None,
+        }
+    }
+
+    pub(crate) fn catches(self) -> bool {
+        matches!(self, Self::Join { catches: true, .. } | Self::JoinNumber(_))
+    }
+}
+
 impl Swarm {
     pub(crate) fn new(given: u32, tasks: usize) -> Self {
         Self { given, scripts: Vec::with_capacity(tasks), ops: Vec::with_capacity(tasks * 5) }
@@ -109,10 +123,7 @@ impl Swarm {
     /// Whether every number in it is in range, as one from a file need not be.
     pub(crate) fn is_sound(&self) -> bool {
         let ends = self.scripts.iter().map(|script| script.ops_end).chain([self.op_count()]);
-        let names_a_script = |op: &Op| match *op {
-            Op::Spawn(script) | Op::Join { script, .. } => script < self.tasks(),
-            Op::Sleep(_) | Op::JoinNumber(_) => true,
-        };
+        let names_a_script = |op: &Op| op.script().is_none_or(|script| script < self.tasks());
         self.given <= self.tasks() && ends.is_sorted() && self.ops.iter().all(names_a_script)
     }
 

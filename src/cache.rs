@@ -1,0 +1,13 @@
+//! A run of many tasks waits mostly for memory. Loads that are asked for together overlap.
+
+/// With fewer tasks than this, all that a run touches stays in the cache.
+pub(crate) const CACHED_TASKS: usize = 1 << 14;
+
+/// How many events are worth a preload, and still in the cache when their turn comes.
+pub(crate) const PRELOADED: usize = 256;
+
+/// Loads each value, so that it is in the cache when its turn comes.
+#[inline]
+pub(crate) fn preload(values: impl Iterator<Item = u32>) {
+    std::hint::black_box(values.fold(0, |all, value| all ^ value));
+}

@@ -2,7 +2,8 @@
 
 use super::reference::Reference;
 use super::subject::{Conclusion, Conduct};
-use crate::event::{Cause, Difference, Event, Request, Sent, TaskId, TaskState, Turn};
+use crate::diagnosis::Ask;
+use crate::event::{Cause, Difference, Request, Sent, TaskId, TaskState, Turn};
 use crate::history::Moment;
 use crate::swarm::{End, Op};
 use crate::text::brief;
@@ -72,11 +73,7 @@ pub(super) fn first_difference(
 }
 
 fn sent(moment: Moment<'_>) -> Option<Sent> {
-    moment
-        .account()?
-        .events
-        .into_iter()
-        .find_map(|event| if let Event::Sent(sent) = event { Some(sent) } else { None })
+    moment.account()?.sent.into_iter().next()
 }
 
 impl Judge<'_> {
@@ -191,11 +188,9 @@ impl Judge<'_> {
     fn why_next(&self, moment: Moment<'_>, task: TaskId) -> (String, u8) {
         let before =
             moment.history.at(moment.step() - 1).and_then(Moment::account).unwrap_or_default();
-        let at_once = before.events.iter().find_map(|event| match event {
-            Event::Request { request: Request::Spawn(_), .. } => {
-                Some(("has spawned, and goes on at once", 7))
-            }
-            Event::Request { request: Request::JoinFinished(_), .. } => {
+        let at_once = before.asked.iter().find_map(|(ask, _)| match ask {
+            Ask::Request(Request::Spawn(_)) => Some(("has spawned, and goes on at once", 7)),
+            Ask::Request(Request::JoinFinished(_)) => {
                 Some(("joined a finished task, and goes on at once", 8))
             }
             _ => None,

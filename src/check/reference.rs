@@ -1,7 +1,8 @@
 //! What the rules do with a program.
 
+use crate::diagnosis::Ask;
 use crate::event::{Ending, Event, LoopKind, On, Outcome, Request, StepNumber, Stop};
-use crate::history::History;
+use crate::history::{History, Moment};
 use crate::run::{Observer, Run, Streams};
 use crate::swarm::{End, Op, Swarm};
 
@@ -17,11 +18,8 @@ impl Observer for History {
     }
 
     fn observe(&mut self, events: &mut Vec<Event>, _: StepNumber) {
-        for event in events.drain(..) {
-            if !self.has_ended() && self.push(&event).is_none() {
-                let _ = self.push(&Event::Ended(Box::new(Ending::disorder())));
-            }
-        }
+        self.extend(events);
+        events.clear();
     }
 
     fn stop(&self) -> Option<Stop> {
@@ -47,38 +45,22 @@ impl Reference {
         let given = state.tasks.iter().filter(|task| task.given).count();
         let mut program = Swarm::new(given as u32, state.tasks.len());
         for (id, task) in state.numbered() {
-            for step in history.at(0).map_or(&[][..], |start| start.all_steps(id)) {
-                let Some((moment, account)) =
-                    history.at((*step).into()).and_then(|it| Some((it, it.account()?)))
-                else {
-                    continue;
-                };
-                let mut ops = account.events.iter().filter_map(|event| match event {
-                    Event::Request { request: Request::GiveWay, .. } => Some(Some(Op::Sleep(0))),
-                    Event::Request { request: Request::Spawn(child), .. } => {
-                        Some(Some(Op::Spawn(child.0)))
-                    }
-                    Event::Request { request: Request::JoinFinished(task), .. } => {
-                        Some(Some(Op::JoinNumber(task.0)))
-                    }
-                    Event::Wait { on: On::Tick(tick), .. } => {
-                        Some((tick - moment.now).try_into().ok().map(Op::Sleep))
-                    }
-                    Event::Wait { on: On::Task(number), .. } => Some(
-                        (*number < moment.born as u64).then_some(Op::JoinNumber(*number as u32)),
-                    ),
-                    Event::Request { .. } | Event::Wait { .. } => Some(None),
+            for moment in history
+                .at(0)
+                .into_iter()
+                .flat_map(|start| start.all_steps(id))
+                .filter_map(|step| history.at(step))
+            {
+                let Some(account) = moment.account() else { continue };
+                let op = match &account.asked[..] {
+                    [] if account.finished => continue,
+                    [(ask, _)] if !account.finished => op(ask, moment),
                     _ => None,
-                });
-                match (ops.next(), ops.next(), account.finished) {
-                    (None, _, true) => {}
-                    (Some(Some(op)), None, false) => program.push(op),
-                    _ => {
-                        return Err(cannot(&format!(
-                            "goes beyond the twelve rules, as this one does in step {step}"
-                        )));
-                    }
-                }
+                };
+                let step = moment.step();
+                let beyond =
+                    || format!("goes beyond the twelve rules, as this one does in step {step}");
+                program.push(op.ok_or_else(|| cannot(&beyond()))?);
             }
             let end = match &task.outcome {
                 Some(Outcome::Raised(_)) => End::Raise,
@@ -89,5 +71,19 @@ impl Reference {
             program.end_script(id.0, end);
         }
         Ok(Self { history, program })
+    }
+}
+
+/// Nothing for a request that the rules leave open.
+fn op(ask: &Ask, moment: Moment<'_>) -> Option<Op> {
+    match *ask {
+        Ask::Request(Request::GiveWay) => Some(Op::Sleep(0)),
+        Ask::Request(Request::Spawn(child)) => Some(Op::Spawn(child.0)),
+        Ask::Request(Request::JoinFinished(task)) => Some(Op::JoinNumber(task.0)),
+        Ask::Wait(On::Tick(tick)) => tick.checked_sub(moment.now)?.try_into().ok().map(Op::Sleep),
+        Ask::Wait(On::Task(number)) if number < moment.born as u64 => {
+            Some(Op::JoinNumber(number as u32))
+        }
+        _ => None,
     }
 }

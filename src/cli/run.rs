@@ -18,6 +18,7 @@ use crate::cache::PRELOADED;
 use crate::diagnosis::Summary;
 use crate::event::{Ending, Event, StepNumber, Stop, Stream, Verdict};
 use crate::platform::{Console, Spools, interrupt_flag};
+use crate::recording::Codec;
 use crate::report::{Explanation, JsonReport, State, Traced, Tracer, Words};
 use crate::run::{Feed, Plan, Run, Streams};
 
@@ -95,25 +96,25 @@ pub(super) fn read(
 
 /// Only the end of a run tells where its deadlock is, so the events are kept and read again.
 fn read_to_deadlock(feed: Feed, interrupted: &AtomicBool, reader: &mut Reader) -> Result<bool> {
-    let (mut whole, mut log) = (Summary::default(), Vec::new());
+    let (mut whole, mut log, mut codec) = (Summary::default(), Vec::new(), Codec::default());
     read(feed, interrupted, |events| {
         events.iter().try_for_each(|event| {
             whole.apply(event).ok_or_eyre(DISORDER)?;
-            event.encode(&mut log);
+            codec.encode(event, &mut log);
             Ok(())
         })
     })?;
     let deadlock = Explanation::of(&whole).deadlock_step(&whole);
     let last = deadlock.filter(|step| *step < whole.steps).unwrap_or(StepNumber::MAX);
-    let mut rest = &log[..];
+    let (mut rest, mut codec, mut next) = (&log[..], Codec::default(), Vec::new());
     while reader.summary.ending.is_none() {
-        let event = Event::decode(&mut rest)?;
-        let is_past = reader.summary.stamp() > last;
-        reader.take(&[if is_past {
-            Event::Ended(Box::new(Ending::Stopped(Stop::At)))
+        next.clear();
+        if reader.summary.stamp() > last {
+            next.push(Event::Ended(Box::new(Ending::Stopped(Stop::At))));
         } else {
-            event
-        }])?;
+            codec.decode(&mut rest, &mut next).ok_or_eyre(DISORDER)?;
+        }
+        reader.take(&next)?;
     }
     Ok(deadlock.is_some())
 }

@@ -2,55 +2,71 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Event, Place};
+use crate::event::{Event, Frame, On, Place, Request, Sent, TaskId};
 
-/// A step under a combinator can make a million requests.
-const KEPT: usize = 8;
+/// How long each list may be. A step under a combinator can make a million requests.
+const KEPT: usize = 6;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Account {
     /// Where the task was when the step ended.
     pub place: Option<Place>,
-    pub thrown: bool,
     pub finished: bool,
-    pub cancelled_waits: u32,
-    pub requests: u32,
-    /// The first values sent and the first requests.
-    pub events: Vec<Event>,
+    /// The first values, and always the first exception.
+    pub sent: Vec<Sent>,
+    /// The first requests, and how many more there were.
+    pub asked: Vec<(Ask, Option<Place>)>,
+    pub more_asked: u32,
+    /// The first tasks that it cancelled.
+    pub cancelled: Vec<TaskId>,
+    pub dropped_waits: u32,
+    /// The await stack that it left, innermost first.
+    pub frames: Box<[Frame]>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Ask {
+    Request(Request),
+    Wait(On),
 }
 
 impl Account {
-    pub fn clear(&mut self) {
-        let mut events = std::mem::take(&mut self.events);
-        events.clear();
-        *self = Self { events, ..Self::default() };
+    pub fn is_throw(&self) -> bool {
+        self.sent.iter().any(Sent::is_throw)
     }
 
     #[inline]
     pub fn note(&mut self, event: &Event) {
-        let keeps = match event {
-            Event::Sent(sent) => {
-                let first_throw = sent.is_throw() && !std::mem::replace(&mut self.thrown, true);
-                first_throw || self.events.len() < KEPT / 2
+        match event {
+            Event::Sent(sent)
+                if self.sent.len() < KEPT || (sent.is_throw() && !self.is_throw()) =>
+            {
+                self.sent.extend(std::iter::once_with(|| sent.clone()));
             }
-            Event::Request { .. } | Event::Wait { .. } => {
-                self.requests += 1;
-                self.events.len() < KEPT
+            Event::Request { .. } | Event::Wait { .. } if self.asked.len() == KEPT => {
+                self.more_asked += 1;
             }
-            Event::WaitEnded { cancelled, .. } => {
-                self.cancelled_waits += u32::from(*cancelled);
-                false
+            Event::Request { request, place } => {
+                self.asked.extend(std::iter::once_with(|| (Ask::Request(request.clone()), *place)));
             }
-            Event::Frames(_) => true,
-            Event::Cancel { .. } => self.events.len() < KEPT,
-            Event::Finished(_) => {
-                self.finished = true;
-                false
+            Event::Wait { on, place, .. } => {
+                self.asked.extend(std::iter::once_with(|| (Ask::Wait(*on), *place)));
             }
-            _ => false,
-        };
-        if keeps {
-            self.events.push(event.clone());
+            Event::WaitEnded { cancelled, .. } => self.dropped_waits += u32::from(*cancelled),
+            Event::Cancel { task, .. } if self.cancelled.len() < KEPT => self.cancelled.push(*task),
+            Event::Frames(frames) => self.frames = frames.clone(),
+            Event::Finished(_) => self.finished = true,
+            _ => {}
         }
+    }
+
+    /// Makes it blank, and keeps the room of its lists.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.sent.clear();
+        self.asked.clear();
+        self.cancelled.clear();
+        (self.place, self.finished, self.more_asked, self.dropped_waits) = (None, false, 0, 0);
+        self.frames = Box::default();
     }
 }

@@ -9,7 +9,7 @@ mod resource;
 mod summary;
 mod task;
 
-pub(crate) use self::account::Account;
+pub(crate) use self::account::{Account, Ask};
 pub(crate) use self::cycles::{Cycle, Knots};
 pub(crate) use self::loops::{LoopSummary, Wait};
 pub(crate) use self::resource::{Hold, Resource};

@@ -5,8 +5,6 @@
 //! Events between a [`Event::Step`] and its [`Event::StepEnded`] belong to that step. Events
 //! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
 
-#[cfg(feature = "cli")]
-mod encoding;
 mod ending;
 mod state;
 
@@ -16,6 +14,7 @@ use std::sync::Arc;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use strum::FromRepr;
 
 pub(crate) use self::ending::{Ending, Stop, Verdict};
 pub use self::state::TaskState;
@@ -295,7 +294,7 @@ pub(crate) struct Use {
 }
 
 /// What a task does with a resource, or waits to do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, FromRepr)]
 pub(crate) enum Verb {
     Wait,
     Get,
@@ -336,7 +335,7 @@ pub(crate) enum Cause {
 }
 
 /// How a task came to have the loop.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, FromRepr)]
 pub(crate) enum Turn {
     Front,
     /// It kept the loop from its last step.

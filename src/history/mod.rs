@@ -4,31 +4,34 @@
 //! stood, and a [`Moment`] reads them. So a step in either direction and a jump of any length cost
 //! the same: nothing, until something is looked at.
 
+mod accounts;
 mod moment;
 mod output;
+mod packed;
+mod queues;
+mod rows;
 mod spans;
+mod steps;
+mod table;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use compact_str::CompactString;
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
+use self::accounts::Accounts;
 pub(crate) use self::moment::{Moment, Standing};
 use self::output::Output;
-use self::spans::Spans;
+use self::queues::Queues;
+use self::rows::{NEVER, StepRow};
+use self::steps::StepList;
+pub(crate) use self::steps::Steps;
+use self::table::Table;
+use crate::cache::{CACHED_TASKS, PRELOADED, preload};
 use crate::diagnosis::{Account, Summary};
-use crate::event::{
-    Cause, Event, On, Place, ResourceId, Sent, StepNumber, TaskId, TaskState, Tick, Turn, Verb,
-    WaitId,
-};
+use crate::event::{Cause, Ending, Event, On, Sent, StepNumber, TaskId, TaskState, Turn};
 
-/// Steps are stored in 32 bits, and this many already take some 20 GB.
+/// Steps are stored in 32 bits, and this many already take several GB.
 pub(crate) const MAX_STEPS: StepNumber = 200_000_000;
-
-const NEVER: u32 = u32::MAX;
-
-/// In a queue, the numbers from here on stand for the names of callbacks.
-const CALLBACKS: u32 = 1 << 31;
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -36,234 +39,27 @@ pub(crate) struct History {
     pub summary: Summary,
     pub output: Output,
     /// From step 1 on.
-    steps: Vec<StepRow>,
-    /// Each step's [`Account`], encoded.
-    accounts: Vec<u8>,
+    steps: Table<StepRow, 12>,
+    accounts: Accounts,
+    open_steps: Vec<StepNumber>,
     /// The accounts of the open steps, and then spare ones.
     open_accounts: Vec<Account>,
-    open_steps: Vec<StepNumber>,
-    loops: Vec<LoopTables>,
-    /// The first step of each stretch in one loop at one tick.
-    stretches: Vec<(u32, u32, Tick)>,
-    /// The steps at whose start a timer fired or a loop began.
-    tick_starts: Vec<u32>,
-    /// The steps that raised or were thrown an exception.
-    exceptions: Vec<u32>,
-}
-
-/// A step, and what became of its task until that task's next step.
-#[derive(Clone, Copy)]
-struct StepRow {
-    task: TaskId,
-    /// Later than the step itself if other steps ran inside it.
-    ended: u32,
-    woken: u32,
-    /// The task's latest open wait when the step ended.
-    wait: WaitRef,
-    account: usize,
-    state: TaskState,
-    cause: Cause,
-    turn: Turn,
-    thrown: bool,
-}
-
-#[derive(Default)]
-struct LoopTables {
-    tasks: Vec<TaskRow>,
-    ready: Spans<(), (TaskId, Cause)>,
-    /// Waits on the clock, and all other waits.
-    waits: [Spans<On, WaitRow>; 2],
-    holds: Spans<ResourceId, (TaskId, Option<Place>)>,
-    /// By wait id.
-    open_waits: Vec<WaitRef>,
-    open_holds: FxHashMap<(ResourceId, TaskId), Vec<u32>>,
-    /// The steps in which each task's exception was thrown into another.
-    throws: FxHashMap<TaskId, Vec<u32>>,
-    /// The steps in which each task was cancelled, and by whom.
-    cancels: FxHashMap<TaskId, Vec<(u32, Cause)>>,
-    callback_names: Vec<CompactString>,
-    callback_ids: FxHashMap<CompactString, TaskId>,
-    /// By serial number: the row, and whether it is a timer's.
-    open_callbacks: FxHashMap<u32, (u32, bool)>,
-}
-
-struct TaskRow {
-    steps: Vec<u32>,
-    ready_row: u32,
-    latest_wait: WaitRef,
-}
-
-#[derive(Clone, Copy)]
-struct WaitRow {
-    task: TaskId,
-    place: Option<Place>,
-    /// The task's latest wait that was open when this one began. Following these finds all of a
-    /// task's standing waits.
-    earlier: WaitRef,
-    is_timeout: bool,
-    verb: Verb,
-}
-
-/// A row of one of the two wait tables, which the lowest bit picks.
-#[derive(Clone, Copy, PartialEq)]
-struct WaitRef(u32);
-
-impl WaitRef {
-    const NONE: Self = Self(NEVER);
+    loops: Vec<Queues>,
+    tick_starts: StepList,
+    exceptions: StepList,
 }
 
 impl History {
-    /// Gives nothing for an event that cannot follow those before it.
-    #[must_use]
-    pub fn push(&mut self, event: &Event) -> Option<()> {
-        let stamp = self.summary.stamp() as u32;
-        let in_step = self
-            .summary
-            .loops
-            .get(self.summary.current)
-            .and_then(|it| it.open_steps.last().copied());
-        (self.summary.steps <= MAX_STEPS).then_some(())?;
-        self.summary.apply(event)?;
-        if in_step.is_some_and(|(_, step)| self.open_steps.last() == Some(&step)) {
-            self.open_accounts[self.open_steps.len() - 1].note(event);
-        }
-        match event {
-            Event::Loop { .. } => {
-                self.loops.resize_with(self.summary.loops.len(), LoopTables::default)
-            }
-            Event::Output { stream, bytes } => self.output.push(stamp, *stream, bytes),
-            Event::File(_)
-            | Event::Ended(_)
-            | Event::Busy { .. }
-            | Event::Differs(_)
-            | Event::Exited(_)
-            | Event::Frames(_)
-            | Event::ClockHeld(_)
-            | Event::Blocked { .. }
-            | Event::Late { .. }
-            | Event::Stray(_) => {}
-            Event::Step { task, turn } => self.begin_step(*task, *turn),
-            Event::StepEnded { .. } => {
-                let step =
-                    self.open_steps.pop().filter(|step| Some(*step) == in_step.map(|it| it.1))?;
-                self.end_step(step, stamp);
-            }
-            _ => self.push_in_loop(event, stamp, in_step.map(|(task, _)| task))?,
-        }
-        Some(())
-    }
-
-    fn push_in_loop(&mut self, event: &Event, stamp: u32, in_step: Option<TaskId>) -> Option<()> {
-        let tables = &mut self.loops[self.summary.current];
-        match *event {
-            Event::Task { .. } => {
-                tables.tasks.push(TaskRow {
-                    steps: Vec::new(),
-                    ready_row: NEVER,
-                    latest_wait: WaitRef::NONE,
-                });
-            }
-            Event::Ready { task, cause } => {
-                let row = &mut tables.tasks[task.index()];
-                row.ready_row = tables.ready.open((), (task, cause), stamp);
-                if let Some(last) = row.steps.last() {
-                    let last = &mut self.steps[*last as usize - 1];
-                    (last.woken, last.cause) = (stamp, cause);
+    /// Takes in the next events. One that cannot follow those before it ends the run there.
+    pub fn extend(&mut self, events: &[Event]) {
+        for events in events.chunks(PRELOADED) {
+            self.preload(events);
+            for event in events {
+                if !self.has_ended() && self.push(event).is_none() {
+                    self.summary.ending = Some(Ending::disorder());
                 }
             }
-            Event::Wait { wait, on, place } => tables.open_wait(wait, in_step?, on, place, stamp),
-            Event::Timeout { wait, task, due, place } => {
-                tables.open_wait(wait, task, On::Timeout(due), place, stamp)
-            }
-            Event::WaitsTo { wait, verb } => {
-                let WaitRef(row) = tables.open_waits[wait.0 as usize];
-                tables.waits[row as usize & 1].value_mut(row >> 1).verb = verb;
-            }
-            Event::Callback(ref callback) => tables.open_callback(callback, stamp),
-            Event::CallbackEnded { serial, fired } => match tables.open_callbacks.remove(&serial) {
-                Some((row, true)) => {
-                    tables.waits[0].close(row, stamp);
-                    if fired {
-                        push_new(&mut self.tick_starts, stamp);
-                    }
-                }
-                Some((row, false)) => tables.ready.close(row, stamp),
-                None => {}
-            },
-            Event::Cancel { task, by, .. } => {
-                tables.cancels.entry(task).or_default().push((stamp, by))
-            }
-            Event::WaitEnded { wait, cancelled } => {
-                let WaitRef(row) = tables.open_waits[wait.0 as usize];
-                tables.waits[row as usize & 1].close(row >> 1, stamp);
-                if row & 1 == 0 && !cancelled {
-                    push_new(&mut self.tick_starts, stamp);
-                }
-            }
-            Event::Held { resource, task, place } => {
-                let row = tables.holds.open(resource, (task, place), stamp);
-                tables.open_holds.entry((resource, task)).or_default().push(row);
-            }
-            Event::Released { resource, holder } => {
-                tables.holds.close(tables.open_holds.get_mut(&(resource, holder))?.pop()?, stamp);
-            }
-            Event::Sent(ref sent) if sent.is_throw() => {
-                push_new(&mut self.exceptions, stamp);
-                if let Sent::Raised(from) = sent {
-                    push_new(tables.throws.entry(*from).or_default(), stamp);
-                }
-            }
-            Event::Finished(ref outcome) if outcome.raised().is_some() => {
-                push_new(&mut self.exceptions, stamp)
-            }
-            _ => {}
         }
-        Some(())
-    }
-
-    fn begin_step(&mut self, task: TaskId, turn: Turn) {
-        let (step, index) = (self.summary.steps as u32, self.summary.current);
-        let (tables, now) = (&mut self.loops[index], self.summary.loops[index].now);
-        let row = &mut tables.tasks[task.index()];
-        row.steps.push(step);
-        if row.ready_row != NEVER {
-            tables.ready.close(std::mem::replace(&mut row.ready_row, NEVER), step);
-        }
-        let last = self.stretches.last().map(|(_, index, tick)| (*index as usize, *tick));
-        if last != Some((index, now)) {
-            self.stretches.push((step, index as u32, now));
-        }
-        if last.map(|(index, _)| index) != Some(index) {
-            push_new(&mut self.tick_starts, step);
-        }
-        self.steps.push(StepRow {
-            task,
-            ended: NEVER,
-            woken: NEVER,
-            wait: WaitRef::NONE,
-            account: usize::MAX,
-            state: TaskState::Running,
-            cause: Cause::Born,
-            turn,
-            thrown: false,
-        });
-        self.open_steps.push(step.into());
-        if self.open_accounts.len() < self.open_steps.len() {
-            self.open_accounts.push(Account::default());
-        }
-    }
-
-    fn end_step(&mut self, step: StepNumber, stamp: u32) {
-        let (index, row) = (self.summary.current, &mut self.steps[step as usize - 1]);
-        let task = &self.summary.loops[index].tasks[row.task.index()];
-        let account = &mut self.open_accounts[self.open_steps.len()];
-        account.place = task.place;
-        (row.ended, row.state, row.thrown) = (stamp, task.state(), account.thrown);
-        row.wait = self.loops[index].latest_open_wait(row.task);
-        row.account = self.accounts.len();
-        let bytes = std::mem::take(&mut self.accounts);
-        self.accounts = postcard::to_extend(&*account, bytes).expect("a vector takes any account");
-        account.clear();
     }
 
     /// The last step that can be looked at. A step that never returned counts once the run is over.
@@ -273,6 +69,7 @@ impl History {
         self.summary.steps - u64::from(unfinished)
     }
 
+    #[inline]
     pub fn has_ended(&self) -> bool {
         self.summary.ending.is_some()
     }
@@ -282,75 +79,161 @@ impl History {
         Moment::new(self, step.min(self.summary.steps) as u32)
     }
 
-    /// The steps at whose start the clock moved, in order. The first step of a loop is one.
-    pub fn tick_starts(&self) -> &[u32] {
-        &self.tick_starts
+    /// The steps at whose start a timer fired. The first step of a loop is one.
+    pub fn tick_starts(&self) -> Steps<'_> {
+        self.tick_starts.all()
     }
 
-    /// The steps that raised or were thrown an exception, in order.
-    pub fn exceptions(&self) -> &[u32] {
-        &self.exceptions
+    /// The steps that raised or were thrown an exception.
+    pub fn exceptions(&self) -> Steps<'_> {
+        self.exceptions.all()
     }
-}
 
-impl LoopTables {
-    fn open_wait(&mut self, wait: WaitId, task: TaskId, on: On, place: Option<Place>, stamp: u32) {
-        // Sleeps and timeouts are listed together, by tick.
-        let (key, is_timeout) =
-            if let On::Timeout(tick) = on { (On::Tick(tick), true) } else { (on, false) };
-        let (table, earlier) = (usize::from(!on.is_timer()), self.latest_open_wait(task));
-        let row = self.waits[table].open(
-            key,
-            WaitRow { task, place, earlier, is_timeout, verb: Verb::Wait },
-            stamp,
-        );
-        let row = WaitRef(row << 1 | table as u32);
-        self.tasks[task.index()].latest_wait = row;
-        match self.open_waits.get_mut(wait.0 as usize) {
-            Some(slot) => *slot = row,
-            None => self.open_waits.push(row),
+    /// Fetches what these events will touch.
+    fn preload(&self, events: &[Event]) {
+        self.summary.preload(events);
+        let queues = self.loops.get(self.summary.current);
+        let Some(queues) = queues.filter(|it| it.tasks.len() >= CACHED_TASKS) else { return };
+        let last_steps = || {
+            events.iter().filter_map(|event| match event {
+                Event::Step { task, .. } | Event::Ready { task, .. } => {
+                    queues.tasks.get(task.index())?.steps.last()
+                }
+                _ => None,
+            })
+        };
+        preload(last_steps());
+        preload(last_steps().map(|step| self.steps.get(step - 1).woken));
+        preload(events.iter().filter_map(|event| queues.wait_touched_by(event)).map(|it| it.end));
+    }
+
+    #[inline(always)]
+    fn push(&mut self, event: &Event) -> Option<()> {
+        let (stamp, index) = (self.summary.stamp() as u32, self.summary.current);
+        let in_step = self.summary.loops.get(index).and_then(|it| it.open_steps.last().copied());
+        (self.summary.steps <= MAX_STEPS).then_some(())?;
+        self.summary.apply(event)?;
+        let is_innermost = in_step.is_some_and(|(_, step)| self.open_steps.last() == Some(&step));
+        if is_innermost {
+            self.open_accounts[self.open_steps.len() - 1].note(event);
+        }
+        match *event {
+            Event::Step { task, turn } => self.begin_step(task, turn),
+            Event::StepEnded { .. } => self.end_step(in_step.filter(|_| is_innermost)?, stamp),
+            Event::Ready { task, cause } => self.wake(task, cause, stamp),
+            Event::Wait { wait, on, place } => {
+                self.loops[index].begin_wait(wait, in_step?.0, on, place, stamp);
+            }
+            Event::WaitEnded { wait, cancelled } => {
+                if self.loops[index].end_wait(wait, stamp) && !cancelled {
+                    self.tick_starts.push(stamp);
+                }
+            }
+            Event::Sent(Sent::Tick(_)) | Event::Request { .. } => {}
+            _ => self.push_rare(event, stamp)?,
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn push_rare(&mut self, event: &Event, stamp: u32) -> Option<()> {
+        self.loops.resize_with(self.summary.loops.len(), Queues::default);
+        if let Event::Output { stream, bytes } = event {
+            self.output.push(stamp, *stream, bytes);
+        }
+        let Some(queues) = self.loops.get_mut(self.summary.current) else { return Some(()) };
+        match *event {
+            Event::Task { .. } => queues.add_task(),
+            Event::Timeout { wait, task, due, place } => {
+                queues.begin_wait(wait, task, On::Timeout(due), place, stamp);
+            }
+            Event::WaitsTo { wait, verb } => queues.set_verb(wait, verb),
+            Event::Callback(ref it) => queues.begin_callback(it.0, &it.1, it.2, stamp),
+            Event::CallbackEnded { serial, fired } => {
+                let was_timer = queues.end_callback(serial, stamp);
+                if was_timer && fired {
+                    self.tick_starts.push(stamp);
+                }
+            }
+            Event::Cancel { task, by, .. } => {
+                queues.cancels.entry(task).or_default().push((stamp, by));
+            }
+            Event::Held { resource, task, place } => queues.hold(resource, task, place, stamp),
+            Event::Released { resource, holder } => queues.release(resource, holder, stamp)?,
+            Event::Sent(ref sent) if sent.is_throw() => {
+                self.exceptions.push(stamp);
+                if let Sent::Raised(from) = sent {
+                    queues.throws.entry(*from).or_default().push(stamp);
+                }
+            }
+            Event::Finished(ref outcome) if outcome.raised().is_some() => {
+                self.exceptions.push(stamp)
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn wake(&mut self, task: TaskId, cause: Cause, stamp: u32) {
+        let queues = &mut self.loops[self.summary.current];
+        queues.make_ready(task, cause, stamp);
+        if let Some(last) = queues.tasks[task.index()].steps.last() {
+            self.steps.edit(last - 1, |row| (row.woken, row.cause) = (stamp, cause));
         }
     }
 
-    fn open_callback(
-        &mut self,
-        (serial, name, due): &(u32, CompactString, Option<Tick>),
-        stamp: u32,
-    ) {
-        let task = *self.callback_ids.entry(name.clone()).or_insert_with(|| {
-            self.callback_names.push(name.clone());
-            TaskId(CALLBACKS + self.callback_names.len() as u32 - 1)
-        });
-        let waits = WaitRow {
+    #[inline]
+    fn begin_step(&mut self, task: TaskId, turn: Turn) {
+        let (step, index) = (self.summary.steps as u32, self.summary.current);
+        self.loops[index].begin_step(task, step);
+        if self.steps.last().is_none_or(|last| last.loop_index != index as u32) {
+            self.tick_starts.push(step);
+        }
+        self.steps.push(StepRow {
+            step,
             task,
-            place: None,
-            earlier: WaitRef::NONE,
-            is_timeout: false,
-            verb: Verb::Wait,
-        };
-        let row = match due {
-            Some(tick) => self.waits[0].open(On::Tick(*tick), waits, stamp),
-            None => self.ready.open((), (task, Cause::Outside), stamp),
-        };
-        self.open_callbacks.insert(*serial, (row, due.is_some()));
-    }
-
-    fn wait(&self, wait: WaitRef) -> Option<&spans::Span<On, WaitRow>> {
-        (wait != WaitRef::NONE).then(|| self.waits[wait.0 as usize & 1].row(wait.0 >> 1))
-    }
-
-    fn latest_open_wait(&mut self, task: TaskId) -> WaitRef {
-        let mut latest = self.tasks[task.index()].latest_wait;
-        while let Some(closed) = self.wait(latest).filter(|span| !span.is_open()) {
-            latest = closed.value.earlier;
+            loop_index: index as u32,
+            now: self.summary.loops[index].now,
+            turn,
+            ended: NEVER,
+            state: TaskState::Running,
+            account: 0,
+            waits: 0,
+            wait_back: 0,
+            woken: NEVER,
+            cause: Cause::Born,
+        });
+        self.open_steps.push(step.into());
+        if self.open_accounts.len() < self.open_steps.len() {
+            self.open_accounts.push(Account::default());
         }
-        self.tasks[task.index()].latest_wait = latest;
-        latest
+    }
+
+    #[inline]
+    fn end_step(&mut self, (id, step): (TaskId, StepNumber), stamp: u32) {
+        self.open_steps.pop();
+        let (index, account) =
+            (self.summary.current, &mut self.open_accounts[self.open_steps.len()]);
+        let (task, queues) = (&self.summary.loops[index].tasks[id.index()], &mut self.loops[index]);
+        account.place = task.place;
+        self.steps.edit(step as u32 - 1, |row| {
+            (row.ended, row.state) = (stamp, task.state());
+            row.account = self.accounts.push(account, row.now);
+            (row.waits, row.wait_back) = (queues.waits.len(), queues.wait_back(id));
+        });
+        account.clear();
     }
 }
 
-fn push_new(steps: &mut Vec<u32>, step: u32) {
-    if steps.last().is_none_or(|last| *last < step) {
-        steps.push(step);
+/// The first number of the range for which `is_before` fails, or its end.
+fn partition_point(
+    Range { mut start, mut end }: Range<u32>,
+    is_before: impl Fn(u32) -> bool,
+) -> u32 {
+    while start < end {
+        let middle = start.midpoint(end);
+        if is_before(middle) { start = middle + 1 } else { end = middle }
     }
+    start
 }

@@ -1,240 +1,313 @@
-//! Things that stood from one step to another, listed in key order for any step.
+//! Things that stood from one step to another, listed in the order of their keys for any step.
 //!
 //! Rows are only ever added and closed. A B-tree over them notes in each node when its first row
 //! began and its last one ended, so a listing skips every node with nothing standing.
 
-const OPEN: u32 = u32::MAX;
-const FANOUT: usize = 64;
+use std::collections::VecDeque;
+use std::ops::Range;
 
-pub(super) struct Spans<K, V> {
+use super::packed::Packed;
+use super::rows::{Key, NEVER, Span};
+use super::table::{Row, Table};
+use crate::event::On;
+
+const FANOUT: usize = 128;
+const NO_NODE: u32 = u32::MAX;
+
+/// How many keys have the leaf of their latest row remembered.
+const HINTS: usize = 32;
+
+/// How many leaves with nothing open are left unpacked, in case they get another row.
+const IDLE: usize = 64;
+
+pub(super) struct Spans {
     /// In the order they began.
-    rows: Vec<Span<K, V>>,
-    /// The step of each closing, in order.
-    ends: Vec<u32>,
-    root: Node<K>,
+    rows: Table<Span, 10>,
+    nodes: Vec<Node>,
+    root: u32,
+    /// The leaves that rows last went into, and the one where a row was last closed.
+    opening: [u32; HINTS],
+    closing: u32,
+    idle: VecDeque<u32>,
 }
 
-pub(super) struct Span<K, V> {
-    pub key: K,
-    pub value: V,
-    pub begin: u32,
-    end: u32,
-}
+/// A key and a row. Rows of one key are in the order they began.
+type Entry = (Key, u32);
 
-impl<K, V> Span<K, V> {
-    pub fn stands_at(&self, step: u32) -> bool {
-        self.begin <= step && step < self.end
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.end == OPEN
-    }
-}
-
-struct Node<K> {
-    /// The lowest key below, with its row. Rows of one key are in the order they began.
-    first: Option<(K, u32)>,
+struct Node {
+    /// Nothing below it is lower.
+    first: Entry,
+    parent: u32,
+    /// The next leaf, in a leaf.
+    next: u32,
     begin: u32,
+    /// How many of the rows or nodes right below it are open.
     open: u32,
+    /// Known only while none is open.
     last_end: u32,
-    below: Below<K>,
+    below: Below,
 }
 
-enum Below<K> {
+enum Below {
+    Nodes(Vec<u32>),
     Rows(Vec<u32>),
-    Nodes(Vec<Node<K>>),
+    Packed(u8, Packed<1>),
 }
 
-impl<K: Ord + Copy, V> Default for Spans<K, V> {
+impl Default for Spans {
     fn default() -> Self {
-        Self {
-            rows: Vec::new(),
-            ends: Vec::new(),
-            root: Node::over::<V>(Below::Rows(Vec::new()), &[]),
-        }
+        let root = Node::new(Entry::default(), NO_NODE, Below::Rows(Vec::new()));
+        let (rows, idle) = Default::default();
+        Self { rows, nodes: vec![root], root: 0, opening: [0; HINTS], closing: 0, idle }
     }
 }
 
-impl<K: Ord + Copy, V> Spans<K, V> {
-    pub fn row(&self, row: u32) -> &Span<K, V> {
-        &self.rows[row as usize]
+impl Spans {
+    #[inline]
+    pub fn len(&self) -> u32 {
+        self.rows.len()
     }
 
-    pub fn value_mut(&mut self, row: u32) -> &mut V {
-        &mut self.rows[row as usize].value
+    #[inline(always)]
+    pub fn get(&self, row: u32) -> Span {
+        self.rows.get(row)
+    }
+
+    /// Changes what does not place an open row in the tree.
+    pub fn edit(&mut self, row: u32, edit: impl FnOnce(&mut Span)) {
+        self.rows.edit(row, edit);
     }
 
     /// Steps must not go down from one call of this or [`Self::close`] to the next.
-    pub fn open(&mut self, key: K, value: V, step: u32) -> u32 {
-        let row = self.rows.len() as u32;
-        self.rows.push(Span { key, value, begin: step, end: OPEN });
-        if let Some(right) = self.root.insert(key, row, &self.rows) {
-            let left =
-                std::mem::replace(&mut self.root, Node::over(Below::Rows(Vec::new()), &self.rows));
-            self.root = Node::over(Below::Nodes(vec![left, right]), &self.rows);
+    #[inline(always)]
+    pub fn open(&mut self, span: Span) -> u32 {
+        let entry = (Key::of(span.on), self.rows.push(span));
+        self.insert(entry, span.begin);
+        entry.1
+    }
+
+    /// Gives what the row was on.
+    #[inline]
+    pub fn close(&mut self, row: u32, step: u32) -> Option<On> {
+        let mut on = None;
+        self.rows.edit(row, |span| (span.end, on) = (step, span.on));
+        self.closing = self.leaf((Key::of(on), row), self.closing);
+        let mut at = self.closing;
+        while let Some(node) = self.nodes.get_mut(at as usize) {
+            (node.open, node.last_end) = (node.open - 1, step);
+            if node.open > 0 {
+                break;
+            }
+            at = node.parent;
         }
-        row
-    }
-
-    pub fn close(&mut self, row: u32, step: u32) {
-        let span = &mut self.rows[row as usize];
-        span.end = step;
-        self.ends.push(step);
-        let (at, mut node) = (Some((span.key, row)), &mut self.root);
-        loop {
-            node.open -= 1;
-            node.last_end = step;
-            let Below::Nodes(nodes) = &mut node.below else { return };
-            let child = child_for(nodes, at);
-            node = &mut nodes[child];
+        if at != self.closing {
+            self.rest(self.closing);
         }
+        on
     }
 
-    pub fn count_at(&self, step: u32) -> usize {
-        let begun = self.rows.partition_point(|span| span.begin <= step);
-        begun.saturating_sub(self.ends.partition_point(|end| *end <= step))
+    pub fn begun_in(&self, step: u32) -> Range<u32> {
+        self.rows.partition_point(|span| span.begin < step)
+            ..self.rows.partition_point(|span| span.begin <= step)
     }
 
-    pub fn begun_in(&self, step: u32) -> &[Span<K, V>] {
-        let rows = &self.rows[self.rows.partition_point(|span| span.begin < step)..];
-        &rows[..rows.partition_point(|span| span.begin == step)]
-    }
-
-    /// The rows that stand at `step`, by key, with keys in `from..=to` if that is given.
-    pub fn at(&self, step: u32, keys: Option<(K, K)>) -> impl Iterator<Item = &Span<K, V>> {
-        let mut nodes = vec![std::slice::from_ref(&self.root).iter()];
-        let mut leaf: std::slice::Iter<'_, u32> = [].iter();
-        std::iter::from_fn(move || {
+    /// The rows that stand at `step` with keys from `from` through `to`, by key.
+    pub fn at(&self, step: u32, [from, to]: [Key; 2]) -> impl Iterator<Item = Span> {
+        let mut levels = vec![std::slice::from_ref(&self.root).iter()];
+        let leaves = std::iter::from_fn(move || {
             loop {
-                let wanted = |span: &&Span<K, V>| {
-                    span.stands_at(step)
-                        && keys.is_none_or(|(from, to)| (from..=to).contains(&span.key))
-                };
-                if let Some(span) = leaf.by_ref().map(|row| self.row(*row)).find(wanted) {
-                    return Some(span);
-                }
-                let Some(node) = nodes.last_mut()?.next() else {
-                    nodes.pop();
+                let Some(node) = levels.last_mut()?.next() else {
+                    levels.pop();
                     continue;
                 };
-                if keys.zip(node.first).is_some_and(|((_, to), (first, _))| first > to) {
+                let node = &self.nodes[*node as usize];
+                if node.first.0 > to {
                     return None;
                 }
-                if node.begin <= step && (node.open > 0 || node.last_end > step) {
-                    match &node.below {
-                        Below::Rows(rows) => leaf = rows.iter(),
-                        Below::Nodes(below) => {
-                            let start = child_for(below, keys.map(|(from, _)| (from, 0)));
-                            nodes.push(below[start..].iter());
-                        }
+                match &node.below {
+                    _ if node.begin > step || (node.open == 0 && node.last_end <= step) => {}
+                    Below::Nodes(nodes) => {
+                        levels.push(nodes[self.child(nodes, (from, 0))..].iter())
                     }
+                    leaf => return Some(leaf),
                 }
+            }
+        });
+        // A row's number tells that it began later, with no look at the row.
+        let begun = self.rows.partition_point(|span| span.begin <= step);
+        let spans = leaves.flat_map(Below::items).filter(move |row| *row < begun);
+        spans
+            .map(|row| self.get(row))
+            .filter(move |span| step < span.end && (from..=to).contains(&Key::of(span.on)))
+    }
+
+    fn insert(&mut self, entry @ (key, row): Entry, step: u32) {
+        let hint = key.1 as usize % HINTS;
+        let leaf = self.leaf(entry, self.opening[hint]);
+        self.opening[hint] = leaf;
+        let mut at = leaf;
+        while let Some(node) = self.nodes.get_mut(at as usize) {
+            (node.open, node.begin) = (node.open + 1, node.begin.min(step));
+            at = if node.open == 1 { node.parent } else { NO_NODE };
+        }
+        let rows = self.nodes[leaf as usize].below.unpacked();
+        let is_before = |row: &u32| Key::of(self.rows.get(*row).on) <= key;
+        // Most rows go at the end.
+        let place = match rows.last() {
+            Some(last) if !is_before(last) => rows.partition_point(is_before),
+            _ => rows.len(),
+        };
+        rows.insert(place, row);
+        if rows.len() == FANOUT {
+            self.split(leaf, place);
+        }
+    }
+
+    /// The leaf for an entry, which is often `hint`.
+    #[inline]
+    fn leaf(&self, entry: Entry, hint: u32) -> u32 {
+        let node = &self.nodes[hint as usize];
+        let next = self.nodes.get(node.next as usize);
+        if node.first <= entry && next.is_none_or(|next| entry < next.first) {
+            return hint;
+        }
+        let mut at = self.root;
+        while let Below::Nodes(nodes) = &self.nodes[at as usize].below {
+            at = nodes[self.child(nodes, entry)];
+        }
+        at
+    }
+
+    fn child(&self, nodes: &[u32], entry: Entry) -> usize {
+        nodes.partition_point(|node| self.nodes[*node as usize].first <= entry).saturating_sub(1)
+    }
+
+    /// Splits a full node after its newest item, so that a run of one key leaves full nodes behind.
+    #[inline(never)]
+    fn split(&mut self, left: u32, newest: usize) {
+        if left == self.root {
+            self.root = self.nodes.len() as u32;
+            self.nodes.push(Node::new(Entry::default(), NO_NODE, Below::Nodes(vec![left])));
+            self.nodes[left as usize].parent = self.root;
+        }
+        let (right, node) = (self.nodes.len() as u32, &mut self.nodes[left as usize]);
+        let (parent, next) = (node.parent, std::mem::replace(&mut node.next, right));
+        let mut items = Vec::with_capacity(FANOUT);
+        items.extend(node.below.unpacked().drain((newest + 1).clamp(FANOUT / 2, FANOUT - 1)..));
+        let node = if let Below::Nodes(_) = node.below {
+            items.iter().for_each(|child| self.nodes[*child as usize].parent = right);
+            Node::new(self.nodes[items[0] as usize].first, parent, Below::Nodes(items))
+        } else {
+            Node::new((Key::of(self.get(items[0]).on), items[0]), parent, Below::Rows(items))
+        };
+        self.nodes.push(Node { next, ..node });
+        let siblings = self.nodes[parent as usize].below.unpacked();
+        let place = siblings.iter().rposition(|node| *node == left).map_or(0, |place| place + 1);
+        siblings.insert(place, right);
+        let is_full = siblings.len() == FANOUT;
+        [left, right, parent].into_iter().for_each(|node| self.sum_up(node));
+        [left, right].into_iter().for_each(|node| self.rest(node));
+        if is_full {
+            self.split(parent, place);
+        }
+    }
+
+    fn sum_up(&mut self, at: u32) {
+        let (mut begin, mut open, mut last_end) = (NEVER, 0, 0);
+        let below = &self.nodes[at as usize].below;
+        for item in below.items() {
+            let (its_begin, end) = if let Below::Nodes(_) = below {
+                let node = &self.nodes[item as usize];
+                (node.begin, if node.open > 0 { NEVER } else { node.last_end })
+            } else {
+                let span = self.get(item);
+                (span.begin, span.end)
+            };
+            (begin, open, last_end) =
+                (begin.min(its_begin), open + u32::from(end == NEVER), last_end.max(end));
+        }
+        let node = &mut self.nodes[at as usize];
+        (node.begin, node.open, node.last_end) = (begin, open, last_end);
+    }
+
+    /// Lines a leaf up to be packed if it has nothing open, and packs the one whose turn it is.
+    fn rest(&mut self, leaf: u32) {
+        if self.nodes[leaf as usize].open > 0 || self.idle.contains(&leaf) {
+            return;
+        }
+        self.idle.push_front(leaf);
+        if self.idle.len() > IDLE
+            && let Some(node) = self.idle.pop_back().map(|leaf| &mut self.nodes[leaf as usize])
+            && let (0, Below::Rows(rows)) = (node.open, &node.below)
+        {
+            let fields: Vec<_> = rows.iter().map(Row::pack).collect();
+            node.below = Below::Packed(rows.len() as u8, Packed::new(&fields));
+        }
+    }
+}
+
+impl Node {
+    fn new(first: Entry, parent: u32, below: Below) -> Self {
+        Self { first, parent, next: NO_NODE, begin: NEVER, open: 0, last_end: 0, below }
+    }
+}
+
+impl Below {
+    fn items(&self) -> impl Iterator<Item = u32> {
+        (0..).map_while(move |index| match self {
+            Self::Nodes(items) | Self::Rows(items) => items.get(index).copied(),
+            Self::Packed(len, rows) => {
+                (index < (*len).into()).then(|| Row::unpack(rows.row(index)))
             }
         })
     }
-}
 
-#[inline]
-fn child_for<K: Ord + Copy>(nodes: &[Node<K>], at: Option<(K, u32)>) -> usize {
-    // Most rows go at the end.
-    if nodes[nodes.len() - 1].first <= at {
-        return nodes.len() - 1;
-    }
-    nodes.partition_point(|node| node.first <= at).saturating_sub(1)
-}
-
-impl<K: Ord + Copy> Node<K> {
-    fn over<V>(below: Below<K>, spans: &[Span<K, V>]) -> Self {
-        let (mut begin, mut open, mut last_end) = (OPEN, 0, 0);
-        let mut add = |its_begin: u32, its_open: u32, its_end: u32| {
-            (begin, open, last_end) =
-                (begin.min(its_begin), open + its_open, last_end.max(its_end));
+    #[inline]
+    fn unpacked(&mut self) -> &mut Vec<u32> {
+        if let Self::Packed(..) = self {
+            *self = Self::Rows(self.items().collect());
+        }
+        let (Self::Nodes(items) | Self::Rows(items)) = self else {
+            unreachable!("it was unpacked")
         };
-        let first = match &below {
-            Below::Rows(rows) => {
-                for span in rows.iter().map(|row| &spans[*row as usize]) {
-                    add(
-                        span.begin,
-                        span.is_open().into(),
-                        if span.is_open() { 0 } else { span.end },
-                    );
-                }
-                rows.first().map(|row| (spans[*row as usize].key, *row))
-            }
-            Below::Nodes(nodes) => {
-                nodes.iter().for_each(|node| add(node.begin, node.open, node.last_end));
-                nodes[0].first
-            }
-        };
-        Self { first, begin, open, last_end, below }
+        items
     }
-
-    /// Gives the node's new right neighbour, if it had to split.
-    fn insert<V>(&mut self, key: K, row: u32, spans: &[Span<K, V>]) -> Option<Self> {
-        let at = Some((key, row));
-        self.first = self.first.filter(|first| first.0 <= key).or(at);
-        self.begin = self.begin.min(spans[row as usize].begin);
-        self.open += 1;
-        let (left, right) = match &mut self.below {
-            Below::Rows(rows) => {
-                let before = |row: &u32| spans[*row as usize].key <= key;
-                let place = if rows.last().is_none_or(before) {
-                    rows.len()
-                } else {
-                    rows.partition_point(before)
-                };
-                let right = Below::Rows(insert_or_split(rows, place, row)?);
-                (Below::Rows(std::mem::take(rows)), right)
-            }
-            Below::Nodes(nodes) => {
-                let child = child_for(nodes, at);
-                let neighbour = nodes[child].insert(key, row, spans)?;
-                let right = Below::Nodes(insert_or_split(nodes, child + 1, neighbour)?);
-                (Below::Nodes(std::mem::take(nodes)), right)
-            }
-        };
-        *self = Self::over(left, spans);
-        Some(Self::over(right, spans))
-    }
-}
-
-/// A list that grows at its end is split near that end, which leaves it nearly full.
-fn insert_or_split<T>(items: &mut Vec<T>, place: usize, item: T) -> Option<Vec<T>> {
-    items.insert(place, item);
-    (items.len() == FANOUT).then(|| {
-        let kept = if place == FANOUT - 1 { FANOUT * 7 / 8 } else { FANOUT / 2 };
-        let mut right = Vec::with_capacity(FANOUT);
-        right.extend(items.drain(kept..));
-        right
-    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::event::TaskId;
     use crate::random::{Purpose, Random};
 
     #[test]
     fn a_listing_equals_a_search_of_every_row() {
+        const STEPS: u32 = 60_000;
         for keys in [1, 7, 5000] {
             let mut random = Random::new(keys.into(), Purpose::Program);
-            let (mut spans, mut open) = (Spans::default(), Vec::new());
-            for step in 0..12_000 {
-                open.push(spans.open(random.below(keys), step, step));
-                while !open.is_empty() && random.percent(if step < 6000 { 40 } else { 55 }) {
-                    spans.close(open.swap_remove(random.below(open.len() as u32) as usize), step);
+            let (mut spans, mut open, mut all) = (Spans::default(), Vec::new(), Vec::new());
+            for step in 0..STEPS {
+                let number = random.below(keys).into();
+                open.push(spans.open(Span::new(TaskId(step), Some(On::Task(number)), None, step)));
+                all.push((number, step, NEVER));
+                // It fills up and runs empty again and again, so that leaves are packed and reopened.
+                while !open.is_empty() && random.percent(if step / 5000 % 2 == 0 { 40 } else { 65 })
+                {
+                    let row = open.swap_remove(random.below(open.len() as u32) as usize);
+                    spans.close(row, step);
+                    all[row as usize].2 = step;
                 }
             }
-            for step in (0..12_000).step_by(499) {
-                let standing = spans.rows.iter().filter(|span| span.stands_at(step));
-                let mut expected: Vec<_> = standing.map(|span| (span.key, span.value)).collect();
-                expected.sort_unstable();
-                let list = |keys| {
-                    spans.at(step, keys).map(|span| (span.key, span.value)).collect::<Vec<_>>()
-                };
-                assert_eq!((list(None), spans.count_at(step)), (expected.clone(), expected.len()));
-                expected.retain(|(key, _)| (3..=5).contains(key));
-                assert_eq!(list(Some((3, 5))), expected);
+            assert!(spans.nodes.iter().any(|node| matches!(node.below, Below::Packed(..))));
+            all.sort_unstable();
+            for step in (0..STEPS).step_by(1499) {
+                for (from, to) in [(0, u64::MAX), (3, 5)] {
+                    let expected = all.iter().filter(|(number, begin, end)| {
+                        (from..=to).contains(number) && (*begin..*end).contains(&step)
+                    });
+                    let listed = spans.at(step, [from, to].map(|it| Key::of(Some(On::Task(it)))));
+                    assert!(listed.map(|span| span.task.0).eq(expected.map(|row| row.1)));
+                }
             }
         }
     }

@@ -37,9 +37,8 @@ proptest! {
         give(&mut event_loop, &program);
         let (mut history, mut live) = (History::default(), Vec::new());
         while live.len() as u64 == event_loop.steps() {
-            for event in event_loop.engine_mut().events.drain(..) {
-                prop_assert!(history.push(&event).is_some(), "{event:?}");
-            }
+            history.extend(&std::mem::take(&mut event_loop.engine_mut().events));
+            prop_assert!(!history.has_ended());
             live.push(live_state(&event_loop));
             prop_assert_eq!(Some(&state(history.at(history.last()).unwrap())), live.last());
             event_loop.take_steps(1, |_| true);

@@ -217,9 +217,9 @@ mod tests {
         let (mut reader, mut history) = (Reader(bytes), History::default());
         let (mut translator, mut call) = (Translator::new(0), Call::new(&Order::Fifo));
         let mut events = vec![Event::Loop { index: 0, kind: LoopKind::Asyncio }];
-        while events.drain(..).all(|event| history.push(&event).is_some())
-            && let Ok(record) = reader.record()
-        {
+        loop {
+            history.extend(&std::mem::take(&mut events));
+            let (Ok(record), false) = (reader.record(), history.has_ended()) else { break };
             let followed = match record {
                 Record::Observed(record) => translator.take(record, &mut events),
                 Record::Deadlock => {

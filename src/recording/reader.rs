@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::{BLOCK_LIMIT, MAGIC, VERSION};
+use super::{BLOCK_LIMIT, Codec, MAGIC, VERSION};
 use crate::event::{Ending, Event, Source, StepNumber, Stop};
 use crate::run::{Observer, Played, Run};
 
@@ -20,7 +20,7 @@ impl Recording {
     pub fn new(bytes: Vec<u8>) -> Result<Self, String> {
         let version = bytes.strip_prefix(MAGIC).and_then(|rest| rest.first_chunk());
         match u32::from_le_bytes(*version.ok_or("it is not a loopdbg recording")?) {
-            VERSION => {}
+            1..=VERSION => {}
             0 => return Err("it is damaged: it has no version".into()),
             newer => {
                 return Err(format!(
@@ -54,66 +54,90 @@ impl Recording {
         })
     }
 
-    /// Calls `each` with every event until that gives an ending. With none, the file was cut short.
-    pub(super) fn read(
-        &self,
-        mut each: impl FnMut(Event) -> Option<Ending>,
+    pub fn play(&self, run: &Run, observer: &mut impl Observer) -> Played {
+        let mut reader = Reader::default();
+        let ending = reader
+            .read(self, run, observer)
+            .unwrap_or_else(|why| Ending::Unable(format!("cannot open the recording: {why}")));
+        observer.observe(&mut reader.events, reader.steps);
+        Played { ending, steps: reader.steps, threaded: false }
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    codec: Codec,
+    /// Read, and not yet observed.
+    events: Vec<Event>,
+    steps: StepNumber,
+    memory: u64,
+    /// How many of the events end with the last step allowed. The rest belong to the run only if no
+    /// step follows them.
+    within_limit: Option<usize>,
+}
+
+impl Reader {
+    fn read(
+        &mut self,
+        recording: &Recording,
+        run: &Run,
+        observer: &mut impl Observer,
     ) -> Result<Ending, String> {
-        let mut memory = 0;
-        for block in self.blocks() {
-            let block = block?;
-            let mut rest = &block[..];
+        for block in recording.blocks() {
+            let mut rest = &block?[..];
             while !rest.is_empty() {
-                let before = rest.len();
-                let event = Event::decode(&mut rest).map_err(|error| {
-                    format!("it has an event that this loopdbg does not know: {error}")
-                })?;
-                memory += weight(&event, (before - rest.len()) as u64)
-                    .ok_or("it holds a swarm that makes no sense")?;
-                if memory > MEMORY_LIMIT {
-                    return Err(too_large());
-                }
-                if let Some(ending) = each(event) {
+                if let Some(ending) = self.take(&mut rest, run)? {
                     return Ok(ending);
+                }
+                if self.events.len() >= BATCH && self.within_limit.is_none() {
+                    observer.observe(&mut self.events, self.steps);
+                    self.events.clear();
+                    if let Some(stop) = observer.stop() {
+                        return Ok(Ending::Stopped(stop));
+                    }
                 }
             }
         }
         Ok(Ending::Stopped(Stop::CutShort))
     }
 
-    pub fn play(&self, run: &Run, observer: &mut impl Observer) -> Played {
-        let (mut events, mut steps): (_, StepNumber) = (Vec::new(), 0);
-        // The events after the last step allowed belong to the run only if no step follows them.
-        let mut past_limit = None;
-        let read = self.read(|event| {
-            match event {
-                Event::Ended(ending) => return Some(*ending),
-                Event::Step { .. } if steps == run.limit.0 => {
-                    events.truncate(past_limit.unwrap_or(events.len()));
-                    return Some(Ending::Stopped(run.limit.1));
-                }
-                Event::Step { .. } => steps += 1,
-                Event::StepEnded { .. } if steps == run.limit.0 => {
-                    past_limit = Some(events.len() + 1)
-                }
-                _ => {}
+    /// Takes an event off the front of `bytes`, and gives the run's ending if that is where it ends.
+    #[inline(always)]
+    fn take(&mut self, bytes: &mut &[u8], run: &Run) -> Result<Option<Ending>, String> {
+        let (before, (last, reached)) = (bytes.len(), run.limit);
+        let decoded = self.codec.decode(bytes, &mut self.events).and(self.events.last());
+        let event = decoded.ok_or("it has an event that this loopdbg does not know")?;
+        let Some(weight) = weight(event, (before - bytes.len()) as u64) else {
+            self.events.pop();
+            return Err("it holds a swarm that makes no sense".into());
+        };
+        self.memory += weight;
+        match event {
+            _ if self.memory > MEMORY_LIMIT => {
+                self.events.pop();
+                return Err(too_large());
             }
-            events.push(event);
-            if events.len() < BATCH || past_limit.is_some() {
-                return None;
+            Event::Ended(ending) => {
+                let ending = (**ending).clone();
+                self.events.pop();
+                return Ok(Some(ending));
             }
-            observer.observe(&mut events, steps);
-            events.clear();
-            observer.stop().map(Ending::Stopped)
-        });
-        observer.observe(&mut events, steps);
-        let ending =
-            read.unwrap_or_else(|why| Ending::Unable(format!("cannot open the recording: {why}")));
-        Played { ending, steps, threaded: false }
+            Event::Step { .. } if self.steps == last => {
+                self.events.truncate(self.within_limit.unwrap_or(self.events.len() - 1));
+                return Ok(Some(Ending::Stopped(reached)));
+            }
+            Event::Step { .. } => self.steps += 1,
+            Event::StepEnded { .. } if self.steps == last => {
+                self.within_limit = Some(self.events.len());
+            }
+            _ => {}
+        }
+        Ok(None)
     }
 }
 
 /// About how much memory an event of `size` bytes comes to take, if it is sound.
+#[inline]
 fn weight(event: &Event, size: u64) -> Option<u64> {
     Some(match event {
         Event::File(file) => match &file.source {

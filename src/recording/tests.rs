@@ -134,8 +134,8 @@ fn nonsense_under_a_sound_checksum_panics_no_pane() {
 fn a_bomb_is_refused() {
     let mut events = vec![Event::Loop { index: 0, kind: crate::event::LoopKind::Ours }; 3_000_000];
     events.push(Event::Ended(Box::new(Ending::Finished)));
-    let why = Recording::new(saved(&events)).unwrap().read(|_| None).unwrap_err();
-    assert!(why.contains("more than 4 GiB"), "{why}");
+    let ended = self::events(opened(saved(&events)).unwrap()).pop();
+    assert!(format!("{ended:?}").contains("more than 4 GiB"), "{ended:?}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempPath;
 
-use super::{MAGIC, VERSION};
+use super::{Codec, MAGIC, VERSION};
 use crate::event::{Ending, Event, Outcome, Raised, Request, Sent, Verb};
 
 /// A block is written once it is this large, or this old.
@@ -48,6 +48,7 @@ impl Destination {
 
 pub(crate) struct Writer<W> {
     out: W,
+    codec: Codec,
     block: Vec<u8>,
     begun: Instant,
     compressor: zstd::bulk::Compressor<'static>,
@@ -59,16 +60,23 @@ impl<W: Write> Writer<W> {
         out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         let mut compressor = zstd::bulk::Compressor::new(1)?;
         compressor.include_checksum(true)?;
-        Ok(Self { out, block: Vec::new(), begun: Instant::now(), compressor, has_values })
+        Ok(Self {
+            out,
+            codec: Codec::default(),
+            block: Vec::new(),
+            begun: Instant::now(),
+            compressor,
+            has_values,
+        })
     }
 
     /// Call it now and then even with no events, so that the last of them reach the file.
     pub fn write(&mut self, events: &[Event]) -> io::Result<()> {
         for event in events {
             if self.has_values {
-                event.encode(&mut self.block);
+                self.codec.encode(event, &mut self.block);
             } else {
-                without_values(event.clone()).encode(&mut self.block);
+                self.codec.encode(&without_values(event.clone()), &mut self.block);
             }
             if self.block.len() >= BLOCK_SIZE || matches!(event, Event::Ended(_)) {
                 self.write_block()?;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::words::Words;
-use crate::diagnosis::{Account, Summary};
+use crate::diagnosis::{Account, Ask, Summary};
 use crate::event::{Event, LoopKind, On, Request, Sent, StepNumber, TaskId, Tick};
 use crate::text::{brief, grouped};
 
@@ -12,21 +12,20 @@ const VALUE_LIMIT: usize = 60;
 impl Words<'_> {
     /// `bob.send(1)` or `bob.throw(KeyError('x'))`.
     pub fn resume(self, task: TaskId, account: &Account) -> String {
-        let sent = account.events.iter().filter_map(|event| match event {
-            Event::Sent(sent) if sent.is_throw() == account.thrown => Some(self.sent(sent)),
-            _ => None,
-        });
+        let is_throw = account.is_throw();
+        let sent = account.sent.iter().filter(|sent| sent.is_throw() == is_throw);
+        let sent = sent.map(|sent| self.sent(sent));
         let values = sent.collect::<Vec<_>>().join(", ");
-        let how = if account.thrown { "throw" } else { "send" };
+        let how = if is_throw { "throw" } else { "send" };
         format!("{}.{how}({})", self.name(task), if values.is_empty() { "None" } else { &values })
     }
 
     /// The resume and what came back. `now` is the step's tick.
     pub fn headline(self, task: TaskId, now: Tick, account: &Account) -> String {
         let mut requests: Vec<_> =
-            account.events.iter().filter_map(|event| self.request(event, now)).collect();
-        let hidden = account.requests as usize - requests.len().min(account.requests as usize);
-        requests.extend((hidden > 0).then(|| format!("{} more", grouped(hidden))));
+            account.asked.iter().map(|(ask, _)| self.ask(ask, now)).collect();
+        let more = account.more_asked;
+        requests.extend((more > 0).then(|| format!("{} more", grouped(more))));
         let outcome = self.state.task(task.into()).and_then(|task| task.outcome.as_ref());
         let came_back = match outcome.filter(|_| account.finished) {
             Some(outcome) if outcome.raised().is_some() => format!("raises {}", self.outcome(task)),
@@ -55,34 +54,27 @@ impl Words<'_> {
         }
     }
 
-    fn request(self, event: &Event, now: Tick) -> Option<String> {
-        if self.state.kind == LoopKind::Asyncio {
-            return Some(match event {
-                Event::Request { request: Request::Spawn(child), .. } => {
-                    format!("starts {}", self.name(*child))
-                }
-                Event::Request { .. } => "gives way".into(),
-                Event::Wait { on: On::Tick(tick), .. } => {
-                    format!("sleeps until {}", self.time(*tick))
-                }
-                Event::Wait { on, .. } => format!("waits for {}", self.on(*on)),
-                _ => return None,
-            });
-        }
-        Some(match event {
-            Event::Request { request, .. } => match request {
+    fn ask(self, ask: &Ask, now: Tick) -> String {
+        match (self.state.kind, ask) {
+            (LoopKind::Asyncio, Ask::Request(Request::Spawn(child))) => {
+                format!("starts {}", self.name(*child))
+            }
+            (LoopKind::Asyncio, Ask::Request(_)) => "gives way".into(),
+            (LoopKind::Asyncio, Ask::Wait(On::Tick(tick))) => {
+                format!("sleeps until {}", self.time(*tick))
+            }
+            (LoopKind::Ours, Ask::Request(request)) => match request {
                 Request::GiveWay => "Sleep(0)".into(),
                 Request::Spawn(child) => format!("Spawn({})", self.name(*child)),
                 Request::JoinFinished(task) => format!("Join({task})"),
                 Request::Bad(_) => "a bad request".into(),
             },
-            Event::Wait { on: On::Tick(tick), .. } => {
+            (LoopKind::Ours, Ask::Wait(On::Tick(tick))) => {
                 format!("Sleep({})", tick.saturating_sub(now))
             }
-            Event::Wait { on: On::Task(number), .. } => format!("Join({number})"),
-            Event::Wait { on, .. } => format!("waits for {}", self.on(*on)),
-            _ => return None,
-        })
+            (LoopKind::Ours, Ask::Wait(On::Task(number))) => format!("Join({number})"),
+            (_, Ask::Wait(on)) => format!("waits for {}", self.on(*on)),
+        }
     }
 }
 
@@ -120,7 +112,7 @@ impl Tracer {
                 let has_returned =
                     account.finished && state.task(traced.task.into())?.raised().is_none();
                 account.place = account.place.filter(|_| !has_returned);
-                traced.how = if account.thrown { "throw" } else { "send" };
+                traced.how = if account.is_throw() { "throw" } else { "send" };
                 return Some((traced, account));
             }
             _ => self.open.last_mut()?.1.note(event),

@@ -10,7 +10,7 @@ use crate::event::{Ending, Event, StepNumber, Stop};
 use crate::platform::{Spools, guarding_exit};
 
 /// The worker waits when this many events are unread.
-const BACKLOG: usize = 1 << 16;
+const BACKLOG: usize = 1 << 15;
 
 /// Kept events are handed over once they are this many, or the reader has had none for this long.
 const BATCH: usize = 1 << 13;

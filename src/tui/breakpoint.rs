@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::event::{Event, Place, TaskId, Tick};
+use crate::event::{Place, TaskId, Tick};
 use crate::history::Moment;
 use crate::text::harmless;
 
@@ -31,10 +31,7 @@ impl Breakpoint {
                 moment.now >= *tick && before().is_none_or(was_earlier)
             }
             Self::Line(..) => moment.account().is_some_and(|account| {
-                let requests = account.events.iter().filter_map(|event| match event {
-                    Event::Request { place, .. } | Event::Wait { place, .. } => *place,
-                    _ => None,
-                });
+                let requests = account.asked.iter().filter_map(|(_, place)| *place);
                 // A task that returns has only the place of its last request.
                 let stops_there = !account.finished || Self::Raise.is_hit(moment);
                 let stop = account.place.filter(|_| stops_there);

@@ -7,6 +7,7 @@ use super::keys::Way;
 use super::session::Session;
 use crate::at::At;
 use crate::event::{StepNumber, TaskId, TaskState};
+use crate::history::Steps;
 
 /// How many steps are tested for breakpoints before the next look at the keyboard, at first and then.
 const FIRST_SLICE: StepNumber = 256;
@@ -115,23 +116,22 @@ impl Jump {
     }
 
     /// The `count`th of `steps` from the cursor, or the furthest there is.
-    fn nth(&self, steps: &[u32], last: StepNumber, is_whole: bool, none: Seek) -> Seek {
+    fn nth(&self, steps: Steps<'_>, last: StepNumber, is_whole: bool, none: Seek) -> Seek {
         let count = usize::try_from(self.count).unwrap_or(usize::MAX);
-        let before = |step: StepNumber| steps.partition_point(|other| u64::from(*other) < step);
         let found = match self.way {
             Way::Forward => {
-                let later = steps.get(before(self.from + 1)..before(last + 1)).unwrap_or_default();
+                let later = steps.after(self.from).through(last);
                 if later.len() < count && !is_whole {
                     return Seek::Needs(StepNumber::MAX);
                 }
-                later.get(count - 1).or(later.last())
+                later.clone().nth(count - 1).or(later.last())
             }
             Way::Back => {
-                let earlier = &steps[..before(self.from)];
-                earlier.get(earlier.len().saturating_sub(count))
+                let mut earlier = steps.through(self.from.saturating_sub(1));
+                earlier.nth(earlier.len().saturating_sub(count))
             }
         };
-        found.map_or(none, |step| Seek::Found((*step).into(), None))
+        found.map_or(none, |step| Seek::Found(step, None))
     }
 
     fn search(&mut self, session: &Session, breakpoints: &[Breakpoint]) -> Seek {

@@ -1,12 +1,11 @@
 //! One run under the debugger: its program on a worker, and its history so far.
 
 use std::cell::OnceCell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::source::SourceFile;
-use crate::event::{Ending, Event, FileId, StepNumber};
+use crate::event::{Event, FileId, StepNumber};
 use crate::history::History;
 use crate::platform::Spools;
 use crate::prepare::prepare;
@@ -30,7 +29,9 @@ pub(super) struct Session {
     /// When the latest step began.
     pub last_news: Instant,
     feed: Feed,
-    unread: VecDeque<Event>,
+    /// The latest from the feed, and how many of them the history has.
+    events: Vec<Event>,
+    read: usize,
     allowed: StepNumber,
     sources: Vec<OnceCell<SourceFile>>,
     is_explained: bool,
@@ -56,7 +57,8 @@ impl Session {
             plan,
             history,
             last_news: Instant::now(),
-            unread: VecDeque::new(),
+            events: Vec::new(),
+            read: 0,
             allowed,
             sources: Vec::new(),
             is_explained: true,
@@ -80,15 +82,14 @@ impl Session {
 
     /// Does a slice of work, and says whether there was any.
     pub fn work(&mut self) -> bool {
-        if self.unread.is_empty() && !self.history.has_ended() {
-            let mut events = Vec::from(std::mem::take(&mut self.unread));
-            self.feed.take(&mut events);
-            self.unread = events.into();
+        if self.read == self.events.len() && !self.history.has_ended() {
+            self.events.clear();
+            self.feed.take(&mut self.events);
+            self.read = 0;
         }
-        let (count, steps) = (self.unread.len().min(SLICE), self.history.summary.steps);
-        if self.unread.drain(..count).any(|event| self.history.push(&event).is_none()) {
-            self.unread = [Event::Ended(Box::new(Ending::disorder()))].into();
-        }
+        let (count, steps) = (SLICE.min(self.events.len() - self.read), self.history.summary.steps);
+        self.history.extend(&self.events[self.read..][..count]);
+        self.read += count;
         if count > 0 {
             self.sources.resize_with(self.history.summary.files.len(), OnceCell::new);
             self.is_explained = false;

@@ -33,13 +33,7 @@ pub(super) fn why(
         };
         return reason(since, format!("Why: {name} {verb} here."));
     }
-    let previous = moment
-        .steps(task)
-        .iter()
-        .rev()
-        .map(|step| StepNumber::from(*step))
-        .find(|step| *step < moment.step())
-        .unwrap_or(0);
+    let previous = moment.steps(task).rfind(|step| *step < moment.step()).unwrap_or(0);
     if let Some((step, by)) = moment.cancel(task).filter(|(step, _)| *step > previous) {
         match by {
             Cause::By(by) if by != task => {
@@ -115,7 +109,5 @@ pub(super) fn why(
 
 /// The task's last step up to `step`, if it ran in that very step, and else its last before it.
 fn last_step(moment: Moment<'_>, task: TaskId, step: StepNumber) -> StepNumber {
-    let steps = moment.all_steps(task);
-    let steps = &steps[..steps.partition_point(|own| u64::from(*own) <= step)];
-    steps.last().map_or(step, |own| (*own).into())
+    moment.all_steps(task).through(step).last().unwrap_or(step)
 }

@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use super::{Row, Rows, View, wrapped};
-use crate::event::{Event, Frame, On, StepNumber, TaskId};
+use crate::event::{Frame, On, StepNumber, TaskId};
 use crate::history::Moment;
 use crate::text::{brief, count};
 use crate::tui::layout::Pane;
@@ -28,15 +28,14 @@ impl<'a> View<'a> {
     pub(super) fn detail_rows(self, from: usize) -> Rows<'a> {
         let Some(task) = self.selected else { return Box::new(std::iter::empty()) };
         let facts = self.facts(task);
-        let steps = self.moment.steps(task).iter().rev().skip(from.saturating_sub(facts.len()));
-        let steps =
-            steps.filter_map(move |step| self.moment.history.at((*step).into())).map(move |then| {
-                let text = then.account().map_or("has not returned".into(), |it| {
-                    self.words.headline(task, then.now, &it)
-                });
-                let number = Span::styled(format!("  {:>4} ", then.step()), DIM);
-                Row::new(vec![number, text.into()], Some(task), Some(then.step()))
-            });
+        let steps = self.moment.steps(task).rev().skip(from.saturating_sub(facts.len()));
+        let steps = steps.filter_map(move |step| self.moment.history.at(step)).map(move |then| {
+            let text = then
+                .account()
+                .map_or("has not returned".into(), |it| self.words.headline(task, then.now, &it));
+            let number = Span::styled(format!("  {:>4} ", then.step()), DIM);
+            Row::new(vec![number, text.into()], Some(task), Some(then.step()))
+        });
         Box::new(facts.into_iter().skip(from).chain(steps))
     }
 
@@ -124,8 +123,7 @@ impl Facts<'_> {
     /// The await stack as the task's last step left it. A local that step changed is marked.
     fn stack(&mut self) {
         let View { moment, words, app, .. } = self.view;
-        let mut stacks =
-            moment.steps(self.task).iter().rev().take(2).map(|step| frames(moment, *step));
+        let mut stacks = moment.steps(self.task).rev().take(2).map(|step| frames(moment, step));
         let (now, before) = (stacks.next().unwrap_or_default(), stacks.next().unwrap_or_default());
         for (depth, frame) in now.iter().rev().enumerate().rev() {
             let mut lines = frame.lines.lines();
@@ -190,13 +188,8 @@ impl Facts<'_> {
     }
 }
 
-fn frames(moment: Moment<'_>, step: u32) -> Box<[Frame]> {
-    let events =
-        moment.history.at(step.into()).and_then(Moment::account).unwrap_or_default().events;
-    events
-        .into_iter()
-        .find_map(|event| if let Event::Frames(frames) = event { Some(frames) } else { None })
-        .unwrap_or_default()
+fn frames(moment: Moment<'_>, step: StepNumber) -> Box<[Frame]> {
+    moment.history.at(step).and_then(Moment::account).unwrap_or_default().frames
 }
 
 /// Each throw of a task's exception, depth first: the step, the task thrown into, and whether that
@@ -205,11 +198,11 @@ fn throws_onward(
     moment: Moment<'_>,
     task: TaskId,
 ) -> impl Iterator<Item = (StepNumber, TaskId, bool)> {
-    let mut stack = vec![(task, moment.throws(task).iter())];
+    let mut stack = vec![(task, moment.throws(task))];
     std::iter::from_fn(move || {
         loop {
             let (from, throws) = stack.last_mut()?;
-            let Some(step) = throws.next().map(|step| StepNumber::from(*step)) else {
+            let Some(step) = throws.next() else {
                 stack.pop();
                 continue;
             };
@@ -217,15 +210,13 @@ fn throws_onward(
                 moment.history.at(step).filter(|then| then.loop_index == moment.loop_index)?;
             let (into, _) = then.stepped()?;
             // A task may catch it once, and pass it on when it is thrown again.
-            let mut own_later =
-                moment.all_steps(into)[then.steps(into).len()..].iter().take(LISTED);
-            let mut is_last_throw =
-                || own_later.all(|later| throws.as_slice().binary_search(later).is_err());
+            let mut own_later = moment.all_steps(into).after(step).take(LISTED);
+            let mut is_last_throw = || own_later.all(|later| !throws.has(later));
             let passed_on =
                 moment.task(into).raised().is_some_and(|raised| raised.from == Some(*from))
                     && is_last_throw();
             if passed_on {
-                stack.push((into, moment.throws(into).iter()));
+                stack.push((into, moment.throws(into)));
             }
             return Some((step, into, passed_on));
         }

@@ -6,8 +6,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::View;
-use crate::diagnosis::Account;
-use crate::event::{Cause, Event, LoopKind, On, Request, Sent, TaskId, TaskState, Turn};
+use crate::diagnosis::{Account, Ask};
+use crate::event::{Cause, LoopKind, On, Request, Sent, TaskId, TaskState, Turn};
 use crate::text::{brief, count, grouped, harmless};
 use crate::tui::app::App;
 use crate::tui::theme::{BOLD, DIM};
@@ -107,7 +107,7 @@ impl View<'_> {
         story.extend(late.map(|late| {
             format!("The seed makes this step {} ms late. ", late.micros.div_ceil(1000)).into()
         }));
-        let previous = moment.steps(task).iter().rev().nth(1).map_or(0, |step| u64::from(*step));
+        let previous = moment.steps(task).nth_back(1).unwrap_or(0);
         let cancel = moment.cancel(task).filter(|(step, _)| *step > previous).map(|(_, by)| by);
         story.push(Span::raw(match (cancel, moment.wake(task).map(|(cause, _)| cause)) {
             (Some(Cause::By(by)), _) => format!("{} cancelled {name}. ", words.name(by)),
@@ -126,17 +126,15 @@ impl View<'_> {
             return story;
         };
         story.push(Span::styled(format!("{}. ", words.headline(task, moment.now, &account)), BOLD));
-        for event in &account.events {
-            story.push(Span::raw(match event {
-                Event::Cancel { task, .. } => format!("It cancels {}. ", words.name(*task)),
-                Event::Wait { on: on @ On::Resource(resource), .. } => {
-                    let holder = moment.holders(*resource).next();
-                    holder
-                        .map(|hold| format!("{} holds {}. ", words.name(hold.task), words.on(*on)))
-                        .unwrap_or_default()
-                }
-                _ => continue,
-            }));
+        for task in &account.cancelled {
+            story.push(format!("It cancels {}. ", words.name(*task)).into());
+        }
+        for (ask, _) in &account.asked {
+            if let Ask::Wait(on @ On::Resource(resource)) = *ask
+                && let Some(hold) = moment.holders(resource).next()
+            {
+                story.push(format!("{} holds {}. ", words.name(hold.task), words.on(on)).into());
+            }
         }
         story.extend(self.woken(Cause::Woken).map(|woken| format!("It wakes {woken}. ").into()));
         story.extend(
@@ -156,8 +154,8 @@ impl View<'_> {
     fn consequences(self, task: TaskId, account: &Account) -> Vec<String> {
         let (words, name) = (self.words, self.words.name(task));
         let mut sentences = Vec::new();
-        let from = account.events.iter().find_map(|event| match event {
-            Event::Sent(Sent::Raised(from)) => Some(*from),
+        let from = account.sent.iter().find_map(|sent| match sent {
+            Sent::Raised(from) => Some(*from),
             _ => None,
         });
         if let Some(from) = from {
@@ -170,12 +168,11 @@ impl View<'_> {
             ));
         }
         sentences.extend(self.woken(Cause::Woken).map(|woken| format!("It wakes {woken}.")));
-        if account.cancelled_waits > 0 {
-            sentences.push(format!("It drops {}.", count(account.cancelled_waits, "wait")));
+        if account.dropped_waits > 0 {
+            sentences.push(format!("It drops {}.", count(account.dropped_waits, "wait")));
         }
-        let mut requests = account.events.iter().filter_map(|event| self.consequence(task, event));
         let state = self.moment.state(task).0;
-        sentences.push(match (account.finished, account.requests) {
+        sentences.push(match (account.finished, &account.asked[..]) {
             (true, _) => match self.woken(Cause::Joined) {
                 Some(woken) => format!(
                     "It has finished, which sends {woken} to the back of the ready queue (rule 9)."
@@ -186,11 +183,11 @@ impl View<'_> {
                 }
                 None => "It has finished, and nobody is waiting for it.".into(),
             },
-            (false, 1) => requests.next().unwrap_or_default(),
-            (false, 0) if state == TaskState::Ready => {
+            (false, [(ask, _)]) => self.consequence(task, ask),
+            (false, []) if state == TaskState::Ready => {
                 format!("{name} wakes itself, so it goes to the back of the ready queue.")
             }
-            (false, 0) => format!("{name} stays parked on what it was waiting for."),
+            (false, []) => format!("{name} stays parked on what it was waiting for."),
             (false, _) if state == TaskState::Running => {
                 format!("One of these is answered at once, so {name} goes on (rule 3).")
             }
@@ -199,10 +196,10 @@ impl View<'_> {
         sentences
     }
 
-    fn consequence(self, task: TaskId, event: &Event) -> Option<String> {
+    fn consequence(self, task: TaskId, ask: &Ask) -> String {
         let (words, name) = (self.words, self.words.name(task));
-        Some(match event {
-            Event::Request { request, .. } => match request {
+        match ask {
+            Ask::Request(request) => match request {
                 Request::GiveWay => format!(
                     "{name} goes to the back of the ready queue, and no time passes (rule 4)."
                 ),
@@ -217,7 +214,7 @@ impl View<'_> {
                     format!("The loop will throw it back: {}.", brief(mistake, 160))
                 }
             },
-            Event::Wait { on, .. } => match (on, words.awaited(*on)) {
+            Ask::Wait(on) => match (on, words.awaited(*on)) {
                 (On::Tick(tick), _) => {
                     format!("{name} sleeps until {} (rule 5).", words.time(*tick))
                 }
@@ -234,8 +231,7 @@ impl View<'_> {
                     "That is no request of ours, so {name} is parked until somebody wakes it."
                 ),
             },
-            _ => return None,
-        })
+        }
     }
 
     /// The names of the tasks that this step readied for one cause.

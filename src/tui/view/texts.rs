@@ -22,8 +22,12 @@ impl<'a> View<'a> {
         let place = self.moment.place(task)?;
         let file = self.app.session.source(place.file)?;
         // Rust knows only where a future was made, which is not where it will start.
-        let start =
-            self.moment.steps(task).is_empty().then(|| file.async_fn(&self.moment.task(task).name));
+        let start = self
+            .moment
+            .steps(task)
+            .next()
+            .is_none()
+            .then(|| file.async_fn(&self.moment.task(task).name));
         Some((start.flatten().and_then(|line| Place::new(place.file, line)).unwrap_or(place), file))
     }
 

@@ -113,11 +113,8 @@ impl<'a> View<'a> {
             if previous.replace(first) == Some(first) {
                 continue;
             }
-            let starts = history.tick_starts();
-            let start = starts.get(starts.partition_point(|start| u64::from(*start) < first));
-            let moment = start
-                .filter(|start| u64::from(**start) <= last)
-                .and_then(|start| history.at((*start).into()));
+            let start = history.tick_starts().after(first.saturating_sub(1)).next();
+            let moment = start.filter(|start| *start <= last).and_then(|start| history.at(start));
             if let Some(moment) = moment.filter(|_| column >= free_from) {
                 let label = format!("╷{}", self.words.instant(moment.now));
                 cells[column..]

@@ -1,18 +1,23 @@
 //! One call of `run_all`: the engine schedules, and the driver resumes.
 //!
-//! The front of the ready queue is known in advance, so resumes go out in batches. The driver cuts
-//! a batch short at a request that may be answered at once.
+//! The front of the ready queue is known in advance, so resumes go out in batches. A round trip
+//! costs as much as ten steps, so the driver also answers a request that needs no waiting. The
+//! engine takes every step all the same, and a driver that strays from it is out of order.
 
 use super::records::{Asked, NewTask};
 use crate::engine::{Order, Stepper, Yielded};
 use crate::event::{Event, Outcome, Place, Sent, TaskId};
 
-const BATCH: u64 = 64;
+/// The most tasks in a batch, and the most steps that they may take.
+const BATCH: usize = 256;
+const BATCH_STEPS: u64 = 1024;
+const SHORT_BATCH: usize = 16;
 
 pub(super) struct Call {
     pub stepper: Stepper,
-    /// How many steps of the batch have not begun.
-    pub batched: u64,
+    /// How many tasks of the batch have not begun, and how many more steps it may take.
+    queued: usize,
+    allowed: u64,
     in_step: bool,
     is_fifo: bool,
 }
@@ -20,7 +25,7 @@ pub(super) struct Call {
 impl Call {
     pub fn new(order: &Order) -> Self {
         let stepper = Stepper::new(order.clone(), true);
-        Self { stepper, batched: 0, in_step: false, is_fifo: *order == Order::Fifo }
+        Self { stepper, queued: 0, allowed: 0, in_step: false, is_fifo: *order == Order::Fifo }
     }
 
     pub fn give(&mut self, NewTask { place, name }: NewTask) {
@@ -31,14 +36,11 @@ impl Call {
     /// Begins a step, and gives the message that resumes it and up to `allowed - 1` more.
     pub fn batch(&mut self, allowed: u64) -> Option<Vec<u8>> {
         let first = self.stepper.begin_step().filter(|_| !self.in_step)?;
-        let more = if self.is_fifo { BATCH.min(allowed).saturating_sub(1) } else { 0 };
-        let rest = self
-            .stepper
-            .engine
-            .ready()
-            .take(more as usize)
-            .map(|task| (task, self.stepper.owed_to(task)));
-        let mut message = heading(0, self.stepper.engine.now());
+        let allowed = allowed.min(BATCH_STEPS);
+        let more = if self.is_fifo { BATCH - 1 } else { 0 };
+        let rest =
+            self.stepper.engine.ready().take(more).map(|task| (task, self.stepper.owed_to(task)));
+        let mut message = heading(0, self.stepper.engine.now(), allowed);
         let mut count = 0;
         for (task, sent) in std::iter::once(first).chain(rest) {
             let (how, value) = match sent {
@@ -52,7 +54,7 @@ impl Call {
                 .extend(task.0.to_le_bytes().into_iter().chain([how]).chain(value.to_le_bytes()));
             count += 1;
         }
-        (self.batched, self.in_step) = (count - 1, true);
+        (self.queued, self.allowed, self.in_step) = (count - 1, allowed - 1, true);
         Some(message)
     }
 
@@ -60,7 +62,7 @@ impl Call {
     pub fn last_word(&mut self) -> Vec<u8> {
         let engine = &mut self.stepper.engine;
         if engine.all_finished() {
-            return heading(1, engine.end());
+            return heading(1, engine.end(), 0);
         }
         engine.record(|| Event::Deadlock);
         let waits = engine.waiters().flat_map(|(number, tasks)| {
@@ -71,11 +73,11 @@ impl Call {
             engine.now(),
             waits.take(10).collect::<Vec<_>>().join(", ")
         );
-        [heading(2, 0), text.into_bytes()].concat()
+        [heading(2, 0, 0), text.into_bytes()].concat()
     }
 
-    pub fn yielded(&mut self, request: Asked, at_once: bool, place: Option<Place>) -> Option<()> {
-        std::mem::take(&mut self.in_step).then_some(())?;
+    pub fn yielded(&mut self, task: TaskId, request: Asked, place: Option<Place>) -> Option<()> {
+        self.end_step(task)?;
         let mut child = None;
         let yielded = match request {
             Asked::Sleep(ticks) => Yielded::Sleep(ticks),
@@ -88,25 +90,39 @@ impl Call {
         };
         self.stepper.end_step(yielded, place);
         child.into_iter().for_each(|(child, place)| self.place(child, place));
-        self.batched = if at_once { 0 } else { self.batched };
-        (at_once || self.stepper.engine.running().is_none()).then_some(())
+        Some(())
     }
 
-    pub fn finished(&mut self, outcome: Outcome, ends_run: bool) -> Option<()> {
-        std::mem::take(&mut self.in_step).then_some(())?;
+    pub fn finished(&mut self, task: TaskId, outcome: Outcome, ends_run: bool) -> Option<()> {
+        self.end_step(task)?;
         self.stepper.end_step(
             Yielded::Finished { raised: outcome.raised().is_some(), outcome: Some(outcome) },
             None,
         );
-        self.batched = if ends_run { 0 } else { self.batched };
+        self.allowed = if ends_run { 0 } else { self.allowed };
         Some(())
     }
 
-    /// Follows the driver into the next step of the batch.
+    pub fn is_short(&self) -> bool {
+        self.queued < SHORT_BATCH
+    }
+
+    /// Whether the driver has gone on to another step.
+    pub fn has_batched(&self) -> bool {
+        self.allowed > 0 && (self.queued > 0 || self.stepper.engine.running().is_some())
+    }
+
+    /// Follows it into that step.
     pub fn begin_batched(&mut self) -> Option<()> {
-        self.batched -= 1;
+        self.queued -= usize::from(self.stepper.engine.running().is_none());
+        self.allowed -= 1;
         self.in_step = true;
         self.stepper.begin_step().map(drop)
+    }
+
+    /// Gives nothing unless this is the task that the engine resumed.
+    fn end_step(&mut self, task: TaskId) -> Option<()> {
+        (std::mem::take(&mut self.in_step) && task == self.stepper.engine.current()).then_some(())
     }
 
     fn place(&mut self, task: TaskId, place: Option<Place>) {
@@ -114,6 +130,6 @@ impl Call {
     }
 }
 
-fn heading(kind: u8, tick: u64) -> Vec<u8> {
-    [&[kind][..], &tick.to_le_bytes()].concat()
+fn heading(kind: u8, tick: u64, allowed: u64) -> Vec<u8> {
+    [&[kind][..], &tick.to_le_bytes(), &(allowed as u32).to_le_bytes()].concat()
 }

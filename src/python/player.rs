@@ -135,8 +135,8 @@ impl Player<'_> {
     fn listen(&mut self, observer: &mut impl Observer) -> Going {
         let mut heard = self.child.next();
         if let Heard::CaughtUp = heard {
-            // A call of `run_all` answers within microseconds, sooner than a sleeping thread can wake.
-            let is_brisk = !self.calls.is_empty()
+            // A short batch is answered within microseconds, sooner than a sleeping thread can wake.
+            let is_brisk = self.calls.last().is_some_and(Call::is_short)
                 && self.run.streams != Streams::Muted
                 && self.child.spin(SPIN);
             if !is_brisk || self.events.len() > BATCH {
@@ -209,12 +209,12 @@ impl Player<'_> {
                 Some(())
             })?,
             Record::Listening => self.answer()?,
-            Record::Yielded { request, at_once, place } => {
-                self.in_call(|call| call.yielded(request, at_once, place))?;
+            Record::Yielded { task, request, place } => {
+                self.in_call(|call| call.yielded(task, request, place))?;
                 self.follow_batch()?;
             }
-            Record::Finished { ends_run, outcome } => {
-                self.in_call(|call| call.finished(outcome, ends_run))?;
+            Record::Finished { task, ends_run, outcome } => {
+                self.in_call(|call| call.finished(task, outcome, ends_run))?;
                 self.follow_batch()?;
             }
             Record::Abandoned => self.leave_call(),
@@ -287,7 +287,7 @@ impl Player<'_> {
     }
 
     fn follow_batch(&mut self) -> Going {
-        if self.calls.last().is_some_and(|call| call.batched > 0) {
+        if self.calls.last().is_some_and(Call::has_batched) {
             self.count_step()?;
             self.in_call(Call::begin_batched)?;
         }

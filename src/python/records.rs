@@ -23,11 +23,12 @@ pub(crate) enum Record {
     Loop,
     Given(NewTask),
     Yielded {
+        task: TaskId,
         request: Asked,
-        at_once: bool,
         place: Option<Place>,
     },
     Finished {
+        task: TaskId,
         ends_run: bool,
         outcome: Outcome,
     },
@@ -93,7 +94,11 @@ impl<'a> Reader<'a> {
             8 => Record::Loop,
             9 => Record::Given(self.new_task()?),
             10 => self.yielded()?,
-            11 => Record::Finished { ends_run: self.flag()?, outcome: self.outcome()? },
+            11 => Record::Finished {
+                task: TaskId(self.u32()?),
+                ends_run: self.flag()?,
+                outcome: self.outcome()?,
+            },
             12 => Record::Listening,
             13 => Record::Abandoned,
             14 => Record::Enter(self.u32()?),
@@ -107,15 +112,15 @@ impl<'a> Reader<'a> {
     }
 
     fn yielded(&mut self) -> Read<Record> {
-        let (kind, at_once, place, number) =
-            (self.byte()?, self.flag()?, self.place()?, self.u64()?);
+        let task = TaskId(self.u32()?);
+        let (kind, place, number) = (self.byte()?, self.place()?, self.u64()?);
         let request = match kind {
             0 => Asked::Sleep(number),
             1 => Asked::Join(number),
             2 => Asked::Spawn(self.new_task()?),
             _ => Asked::Bad(self.text()?.into()),
         };
-        Ok(Record::Yielded { request, at_once, place })
+        Ok(Record::Yielded { task, request, place })
     }
 
     pub fn outcome(&mut self) -> Read<Outcome> {
@@ -231,10 +236,10 @@ mod tests {
                     Some(())
                 }
                 Record::Listening => call.batch(9).map(drop),
-                Record::Yielded { request, at_once, place } => {
-                    call.yielded(request, at_once, place)
+                Record::Yielded { task, request, place } => call.yielded(task, request, place),
+                Record::Finished { task, ends_run, outcome } => {
+                    call.finished(task, outcome, ends_run)
                 }
-                Record::Finished { ends_run, outcome } => call.finished(outcome, ends_run),
                 _ => Some(()),
             };
             if followed.is_none() {

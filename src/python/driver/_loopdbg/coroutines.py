@@ -17,10 +17,12 @@ RESUME, END, DEADLOCK = range(3)
 NOTHING, NUMBER, OUTCOME, ERROR = range(4)
 # What it yields.
 SLEEP, JOIN, SPAWN, BAD = range(4)
+_ANSWERS = {JOIN: OUTCOME, SPAWN: NUMBER, BAD: ERROR}
 
-_heading = Struct("<BQ")
+_heading = Struct("<BQI")
 _resumes = Struct("<IBQ").iter_unpack
-_yielded = Struct("<BB?QQ").pack
+_yielded = Struct("<BIBQQ").pack
+_finished = Struct("<BI?").pack
 _one_at_a_time = _thread.RLock()
 
 
@@ -30,18 +32,16 @@ def run_all(coros: Iterable[Any]) -> tuple[list[Any], int]:
     given = b"".join([bytes([wire.GIVEN]) + run.adopt(coro, "run_all was given") for coro in coros])
     count = len(run.tasks)
     with _one_at_a_time:
-        wire.send((wire.output() if wire.detailed else b"") + bytes([wire.LOOP]) + given)
+        wire.send(wire.output() + bytes([wire.LOOP]) + given)
         while True:
             wire.send(bytes([wire.LISTENING]))
             message = wire.receive(is_soon=True)
-            kind, now = _heading.unpack_from(message)
+            kind, now, allowed = _heading.unpack_from(message)
             if kind == END:
                 return [run.outcomes[task][0] for task in range(count)], now
             if kind == DEADLOCK:
                 raise RuntimeError(message[_heading.size :].decode())
-            for task, how, value in _resumes(message[_heading.size :]):
-                if run.step(task, how, value, now):
-                    break
+            run.resume(_resumes(message[_heading.size :]), allowed, now)
 
 
 class _Run:
@@ -66,58 +66,61 @@ class _Run:
         name = coro.__name__ if is_native else class_name(kind)
         return wire.u64(frames.innermost(frames.stack(coro))) + wire.text(name)
 
-    def step(self, task: int, how: int, value: Any, now: int) -> bool:
-        """Says whether the request may be answered at once, which only the engine can settle."""
-        coro, source, throws = self.tasks[task], NOBODY, how == ERROR
-        if how == OUTCOME:
-            source = value
-            value, throws = self.outcomes[source]
-        elif how != NUMBER:
-            value = self.mistake if throws else None
-        try:
-            request = coro.throw(value) if throws else coro.send(value)
-        except StopIteration as stop:
-            self.finish(task, stop.value, False, b"\0" + wire.text(result(stop.value)))
-            return False
-        except BaseException as error:
-            source = source if error is value and throws else NOBODY
-            self.finish(task, error, True, b"\1" + frames.raised(error) + wire.u32(source))
-            if isinstance(error, (KeyboardInterrupt, SystemExit)):
-                wire.send(bytes([wire.ABANDONED]))
-                raise
-            return False
-        stack = frames.stack(coro)
-        try:
-            kind, number, more = self.read(request, now)
-        except (TypeError, ValueError, OverflowError) as mistake:
-            self.mistake = mistake.with_traceback(None)
-            kind, number, more = BAD, 0, wire.text(result(mistake))
-        at_once = kind >= SPAWN or (kind == JOIN and number in self.outcomes)
-        detail, where = frames.detail(stack) if wire.detailed else (b"", frames.innermost(stack))
-        wire.send(detail + _yielded(wire.YIELDED, kind, at_once, where, number) + more)
-        return at_once
+    def resume(self, batch: Iterable[tuple[int, int, Any]], allowed: int, now: int) -> None:
+        """A request that needs no waiting is answered here. The engine checks every step."""
+        tasks, outcomes, describe = self.tasks, self.outcomes, frames.describe
+        for task, how, value in batch:
+            coro = tasks[task]
+            while allowed:
+                allowed -= 1
+                source, throws = NOBODY, False
+                if how == OUTCOME:
+                    source = value
+                    value, throws = outcomes[source]
+                elif how != NUMBER:
+                    value, throws = (self.mistake, True) if how == ERROR else (None, False)
+                try:
+                    request = coro.throw(value) if throws else coro.send(value)
+                except StopIteration as stop:
+                    self.finish(task, stop.value, False, b"\0" + wire.text(result(stop.value)))
+                    break
+                except BaseException as error:
+                    source = source if error is value and throws else NOBODY
+                    self.finish(task, error, True, b"\1" + frames.raised(error) + wire.u32(source))
+                    if isinstance(error, (KeyboardInterrupt, SystemExit)):
+                        wire.send(bytes([wire.ABANDONED]))
+                        raise
+                    break
+                kind, number, more = self.read(request, now)
+                detail, where = describe(coro)
+                wire.send(detail + _yielded(wire.YIELDED, task, kind, where, number) + more)
+                if kind == SLEEP or (kind == JOIN and number not in outcomes):
+                    break
+                how, value = _ANSWERS[kind], number
 
     def finish(self, task: int, value: Any, raised: bool, outcome: bytes) -> None:
         self.outcomes[task] = (value, raised)
         ends_run = raised and isinstance(value, (KeyboardInterrupt, SystemExit))
-        wire.send(
-            (wire.output() if wire.detailed else b"") + bytes([wire.FINISHED, ends_run]) + outcome
-        )
+        wire.send(wire.output() + _finished(wire.FINISHED, task, ends_run) + outcome)
 
     def read(self, request: Any, now: int) -> tuple[int, int, bytes]:
+        """The kind of request, its number, and the rest of its record."""
         verb, argument = request if isinstance(request, tuple) and len(request) == 2 else ("", 0)
-        if verb == "sleep":
-            ticks = (
-                argument if type(argument) is int and argument >= 0 else _whole(argument, "Sleep")
-            )
-            if now + ticks > LAST_TICK:
-                raise OverflowError(f"Sleep({show(ticks)}) ends past the last tick, {LAST_TICK}")
-            return SLEEP, ticks, b""
-        if verb == "join":
-            return JOIN, min(_whole(argument, "Join"), LAST_TICK), b""
-        if verb == "spawn":
-            return SPAWN, 0, self.adopt(argument, "Spawn was given")
-        raise TypeError(f"a task yielded {show(request)}, which is no Sleep, Spawn or Join")
+        try:
+            if verb == "sleep":
+                if type(argument) is not int or argument < 0:
+                    argument = _whole(argument, "Sleep")
+                if now + argument <= LAST_TICK:
+                    return SLEEP, argument, b""
+                raise OverflowError(f"Sleep({show(argument)}) ends past the last tick, {LAST_TICK}")
+            if verb == "join":
+                return JOIN, min(_whole(argument, "Join"), LAST_TICK), b""
+            if verb == "spawn":
+                return SPAWN, len(self.tasks), self.adopt(argument, "Spawn was given")
+            raise TypeError(f"a task yielded {show(request)}, which is no Sleep, Spawn or Join")
+        except (TypeError, ValueError, OverflowError) as mistake:
+            self.mistake = mistake.with_traceback(None)
+            return BAD, 0, wire.text(result(mistake))
 
 
 def _whole(number: Any, request: str) -> int:

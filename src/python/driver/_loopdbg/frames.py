@@ -32,7 +32,6 @@ _files: dict[str, int] = {}
 _codes: dict[int, tuple[dict[int, int], CodeType]] = {}
 
 
-_LEAST, _MOST = -(1 << 62), 1 << 62
 _pack_frames = Struct("<BI").pack
 
 here = sys._getframe
@@ -115,35 +114,47 @@ def variables(frame: FrameType) -> dict[str, Any]:
     held = frame.f_locals
     found = dict(held)
     # Three references are the frame's, ours and the call's. A fourth is the program's `locals()`.
-    if _COPIES_LOCALS and sys.getrefcount(held) == 3 and frame.f_code.co_flags & 1:
+    if _COPIES_LOCALS and sys.getrefcount(held) == 3 and _is_function(frame):
         held.clear()
     return found
 
 
-def detail(frames: list[FrameType]) -> tuple[bytes, int]:
-    """Records of what has been printed and of an await stack, and the stack's place."""
-    text, with_locals, where = "", 0, 0
+def describe(coro: Any) -> tuple[bytes, int]:
+    """Records of what has been printed and of an await stack, if wanted, and the stack's place."""
+    frames = stack(coro)
+    if not wire.detailed:
+        return b"", innermost(frames)
+    lines, with_locals, where = [], 0, 0
     for frame in frames[: -FRAME_LIMIT - 1 : -1]:
         try:
             found, heading = _headings[id(frame.f_code)][frame.f_lasti]
         except KeyError:
             found, heading = _heading(frame)
-        text += heading
-        if found and with_locals < FRAMES_WITH_LOCALS:
-            with_locals += 1
-            where = where or found
-            held = frame.f_locals
-            for name, value in held.items() if len(held) <= LOCALS else list(held.items())[:LOCALS]:
-                if type(value) is int and _LEAST < value < _MOST:
-                    text += f"\n{name} = {value}"
-                elif type(value) is str and len(value) < WIDTH:
-                    text += f"\n{name} = {value!r}"
-                else:
-                    text += f"\n{name} = {show(value)}"
-            if _COPIES_LOCALS and sys.getrefcount(held) == 3 and frame.f_code.co_flags & 1:
-                held.clear()
-    data = text.encode("utf-8", "backslashreplace")
+        lines.append(heading)
+        if not found or with_locals == FRAMES_WITH_LOCALS:
+            continue
+        with_locals += 1
+        where = where or found
+        held = frame.f_locals
+        # A copy that holds only numbers and short strings keeps nothing alive that matters.
+        is_plain = len(held) <= LOCALS
+        for name, value in held.items() if is_plain else list(held.items())[:LOCALS]:
+            if type(value) is int and value.bit_length() < 64:
+                lines.append(f"\n{name} = {value}")
+            elif type(value) is str and len(value) < WIDTH:
+                lines.append(f"\n{name} = {value!r}")
+            else:
+                lines.append(f"\n{name} = {show(value)}")
+                is_plain = False
+        if not is_plain and _COPIES_LOCALS and sys.getrefcount(held) == 3 and _is_function(frame):
+            held.clear()
+    data = "".join(lines).encode("utf-8", "backslashreplace")
     return wire.output() + _pack_frames(wire.FRAMES, len(data)) + data, where or innermost(frames)
+
+
+def _is_function(frame: FrameType) -> int:
+    """The locals of a module or a class are no copy."""
+    return frame.f_code.co_flags & 1
 
 
 def _heading(frame: FrameType) -> tuple[int, str]:

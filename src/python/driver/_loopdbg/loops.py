@@ -2,14 +2,12 @@
 
 import asyncio
 import selectors
-import sys
 from struct import Struct
 from typing import Any
 
 from . import clock, frames, idle, outside, waits, wire
 from . import watch as watches
 from .lateness import Lateness
-from .script import refuse
 from .values import class_name
 from .watch import BY_OUTSIDE, NOBODY, Known, Watch, known, pack_number
 
@@ -38,7 +36,7 @@ def install() -> None:
         outside.install()
         waits.install()
     except (AttributeError, TypeError) as error:
-        _refuse_internals(error)
+        watches.refuse_internals(error)
     base: Any = asyncio.BaseEventLoop
     handle: Any = asyncio.Handle
     outside.after(base, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
@@ -51,11 +49,6 @@ def install() -> None:
         vars(module)["Task"] = Task
         if hasattr(module, "eager_task_factory"):
             vars(module)["eager_task_factory"] = module.create_eager_task_factory(Task)
-
-
-def _refuse_internals(error: Exception) -> None:
-    version = sys.version.split()[0]
-    refuse(f"asyncio's internals are not as loopdbg knows them, in Python {version}: {error!r}")
 
 
 def _on_timer(handle: Any, loop: Any, /, *_: object, **__: object) -> None:
@@ -125,7 +118,7 @@ def _run(handle: Any) -> None:
         _run_handle(handle)
     finally:
         if task is not None:
-            _end_step(watch, task, coro, frame)
+            watch.end_step(task, coro, frame)
         # A traceback can reach this frame, and would keep these alive.
         watch.task, watch.cause = outer, BY_OUTSIDE
         handle = task = coro = frame = outer = None
@@ -133,13 +126,6 @@ def _run(handle: Any) -> None:
             watch.flush_aside()
         elif wire.buffer.tell() > wire.FULL:
             idle.flush()
-
-
-def _end_step(watch: Watch, task: Any, coro: Any, frame: Any) -> None:
-    try:
-        watch.end_step(task, coro, frame)
-    except (AttributeError, KeyError, TypeError) as error:
-        _refuse_internals(error)
 
 
 def _may_skip_sleep() -> bool:
@@ -159,7 +145,7 @@ class Task(_Task):  # type: ignore[misc]
             home, asyncio.BaseEventLoop
         ):
             name = f"{type(home).__module__}.{class_name(type(home))}"
-            refuse(
+            wire.refuse(
                 f"the program runs on {name}, which loopdbg cannot observe; use asyncio's own loop"
             )
         if not (
@@ -177,7 +163,7 @@ class Task(_Task):  # type: ignore[misc]
             super().__init__(coro, loop=loop, **options)
         finally:
             _rename(it, self.get_name())
-            _end_step(watch, self, coro, frame)
+            watch.end_step(self, coro, frame)
             watch.task, watch.cause = outer
             del self, coro, frame, outer
 

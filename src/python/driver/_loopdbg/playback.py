@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 import loopdbg
 
 from . import wire
-from .script import compiled, refuse
+from .script import compiled
 from .values import result, show
+from .wire import refuse
 
 
 class _Hung(BaseException):

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from . import clock, frames, wire
+from .wire import refuse
 
 
 def main() -> None:
@@ -21,6 +22,7 @@ def main() -> None:
     wire.detailed = options["detailed"] == "true"
     wire.connect(pipe, commands, spill, lifeline)
     del sys.argv[:2]
+    _keep_bytecode()
     # Any record tells loopdbg that the driver has started.
     wire.send(wire.pack_output(wire.OUTPUT, 0, 0))
 
@@ -58,6 +60,16 @@ def main() -> None:
     _run(code, _parse(wire.receive().decode()))
 
 
+def _keep_bytecode() -> None:
+    """A ban on bytecode is meant for the program's folders, and would slow our every start."""
+    if sys.dont_write_bytecode and not os.path.exists(globals()["__spec__"].cached):
+        sys.dont_write_bytecode = False
+        for folder in (frames.DRIVER, os.path.dirname(__file__)):
+            for name in filter(lambda name: name.endswith(".py"), os.listdir(folder)):
+                SourceFileLoader(name, os.path.join(folder, name)).get_code(name)
+        sys.dont_write_bytecode = True
+
+
 def _keep_real_time() -> None:
     if wire.is_detached:
         clock.pin("the parent process")
@@ -69,12 +81,6 @@ def _parse(options: str) -> dict[str, str]:
 
 def _loops() -> Any:
     return __import__("_loopdbg.loops").loops
-
-
-def refuse(why: str) -> NoReturn:
-    """Ends a run that loopdbg cannot do."""
-    wire.send(bytes([wire.REFUSAL]) + wire.text(why))
-    os._exit(2)
 
 
 def compiled(path: str) -> Any:
@@ -155,11 +161,7 @@ def _answer_pokes(pokes: int) -> None:
             clock.real_sleep(0.02)
             spins = process_time() - before > 0.004
             where = frames.caller(sys._current_frames().get(wire.owner))
-            wire.send(
-                (wire.output() if wire.detailed else b"")
-                + bytes([wire.BUSY, spins])
-                + wire.u64(where)
-            )
+            wire.send(wire.output() + bytes([wire.BUSY, spins]) + wire.u64(where))
 
 
 class _AfterImports:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import weakref
 from _thread import get_ident
 from collections import deque
@@ -59,9 +60,11 @@ def _stepped_task(callback: Any) -> Any:
     return callback.__self__ if class_name(kind) in _WRAPPERS else None
 
 
-def _sleeps(coro: Any) -> bool:
-    inner = coro.cr_await
-    return type(inner) is CoroutineType and inner.cr_code is frames.leaf
+def refuse_internals(error: Exception) -> None:
+    version = sys.version.split()[0]
+    wire.refuse(
+        f"asyncio's internals are not as loopdbg knows them, in Python {version}: {error!r}"
+    )
 
 
 def callback_name(callback: Any) -> str:
@@ -274,22 +277,28 @@ class Watch(deque[Any]):
 
     def end_step(self, task: Any, coro: Any, frame: FrameType | None) -> None:
         """`frame` is the task's outermost, which still knows its line after it has returned."""
-        if task._state != "PENDING":
-            self._finish(task, frame)
-        elif not wire.detailed and frame and _sleeps(coro) and (where := frames.place(frame)):
-            # The commonest wait of all needs no look at the stack.
-            self.emit(_pack_parked(wire.PARKED, task._loopdbg.gives_way, where))
-        else:
-            stack, gives_way = frames.stack(coro), task._loopdbg.gives_way
-            if not gives_way:
-                Watch.on_park(self, task, stack)
-            if wire.detailed:
-                detail, where = frames.detail(stack)
-                self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
+        try:
+            gives_way = task._loopdbg.gives_way
+            if task._state != "PENDING":
+                self._finish(task, frame)
+            elif (
+                frame
+                and not wire.detailed
+                and type(inner := coro.cr_await) is CoroutineType
+                and inner.cr_code is frames.leaf
+                and (where := frames.place(frame))
+            ):
+                # The commonest wait, a sleep in the task's own function, needs no more looking.
+                self.emit(_pack_parked(wire.PARKED, gives_way, where))
             else:
-                self.emit(_pack_parked(wire.PARKED, gives_way, frames.innermost(stack)))
-        if self.recent and 0 < len(self.failed) < 8:
-            self.note_received()
+                if not gives_way:
+                    Watch.on_park(self, task, frames.stack(coro))
+                detail, where = frames.describe(coro)
+                self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
+            if self.recent and 0 < len(self.failed) < 8:
+                self.note_received()
+        except (AttributeError, KeyError, TypeError) as error:
+            refuse_internals(error)
 
     def _finish(self, task: Any, frame: FrameType | None) -> None:
         error, where = task._exception, frames.place(frame) if frame else 0
@@ -309,12 +318,7 @@ class Watch(deque[Any]):
             outcome = b"\1" + frames.raised(error) + wire.u32(self._source(error))
             self.failed.add(task)
             self.recent.append(weakref.ref(task))
-        self.send(
-            (wire.output() if wire.detailed else b"")
-            + bytes([wire.ENDED])
-            + wire.u64(where)
-            + outcome
-        )
+        self.send(wire.output() + bytes([wire.ENDED]) + wire.u64(where) + outcome)
         if task._state == "CANCELLED":
             self.emit(pack_number(wire.RECEIVED, task._loopdbg.number))
 

@@ -10,7 +10,10 @@ import fcntl
 import mmap
 import os
 import select
+from collections.abc import Callable
+from io import FileIO
 from struct import Struct
+from typing import NoReturn
 
 # The first byte of each record.
 (
@@ -87,20 +90,22 @@ _is_forking = False
 _answers = select.poll()
 _sent = START
 _position = 0
-_spools = (-1, -1)
-_printed = (0, 0)
+# How much has gone to stdout and to stderr. Unless `detailed`, they always say 0.
+_tell_out: Callable[[], int] = int
+_tell_err: Callable[[], int] = int
+_printed = 0
 
 
 def connect(pipe: int, commands_fd: int, spill: int, lifeline: int) -> None:
     """Moves our descriptors out of the program's way, and ties our life to loopdbg's."""
-    global _pipe, _lifeline, commands, buffer, _spools
+    global _pipe, _lifeline, commands, buffer, _tell_out, _tell_err
     _pipe, commands, _lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
     buffer = mmap.mmap(spill, SIZE)
     os.close(spill)
     _answers.register(commands, select.POLLIN)
     buffer.seek(START)
     if detailed:
-        _spools = (aside(os.dup(1)), aside(os.dup(2)))
+        _tell_out, _tell_err = (FileIO(aside(os.dup(it)), "w", False).tell for it in (1, 2))
     _tie()
     os.register_at_fork(after_in_child=_disconnect)
 
@@ -210,11 +215,17 @@ def receive(is_soon: bool = False) -> bytes:
     return data[4:]
 
 
+def refuse(why: str) -> NoReturn:
+    """Ends a run that loopdbg cannot do."""
+    send(bytes([REFUSAL]) + text(why))
+    os._exit(2)
+
+
 def output() -> bytes:
     """A record of how much has been printed, if that has changed."""
     global _printed
-    printed = (os.lseek(_spools[0], 0, os.SEEK_CUR), os.lseek(_spools[1], 0, os.SEEK_CUR))
-    if printed == _printed:
+    out, err = _tell_out(), _tell_err()
+    if out + err == _printed:
         return b""
-    _printed = printed
-    return pack_output(OUTPUT, *printed)
+    _printed = out + err
+    return pack_output(OUTPUT, out, err)

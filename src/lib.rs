@@ -37,6 +37,7 @@ mod engine;
 mod event;
 mod hunt;
 mod random;
+mod reduce;
 mod report;
 mod run;
 mod runtime;

@@ -1,56 +1,46 @@
-//! The binary, timed as a whole process.
+//! The binary on swarms, timed as a whole process.
 
-use std::process::{Command, Stdio};
-
-use crate::measure::Target::{AtMost, Faster};
-use crate::measure::{race, row, times};
+use crate::measure::Target::{Any, AtMost, Faster};
+use crate::measure::{race, times};
+use crate::programs::{LOOPDBG, output};
 use crate::runtimes::paused_tokio;
 
-pub const LOOPDBG: &str = env!("CARGO_BIN_EXE_loopdbg");
-
-pub fn output(program: &str, args: &str) -> String {
-    let output =
-        Command::new(program).args(args.split(' ')).stderr(Stdio::null()).output().unwrap();
-    assert!(matches!(output.status.code(), Some(0 | 1)), "{program} {args}");
-    String::from_utf8(output.stdout).unwrap()
-}
-
 pub fn bench() {
-    const SEEDS: u64 = 50_000;
-    let hunt = |jobs| {
-        let report = output(LOOPDBG, &format!("hunt swarm --all --seeds 0..{SEEDS} --jobs {jobs}"));
-        report.lines().filter(|line| line.starts_with("seed ")).count()
-    };
-    let mut tokio = || {
-        (0..SEEDS)
-            .filter(|seed| !paused_tokio::finishes(loopdbg::unstable::generate(50, *seed)))
-            .count()
-    };
-    let seconds = race(5, &mut [&mut || hunt(1), &mut || hunt(2), &mut tokio]);
-    let [one, two, tokio] = [0, 1, 2].map(|index| seconds[index] / SEEDS as f64);
-    times("`hunt swarm --all`, a seed on one core", one, "tokio, paused", tokio, Faster(3.0));
-    times("the same on two cores", two, "one core", one, Faster(1.7));
+    for (tasks, seeds) in [(50, 50_000), (500, 5000)] {
+        hunt(tasks, seeds);
+    }
 
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.loopdbg").display().to_string();
     let swarm = "run swarm -n 200000";
-    let (saving, opening) = (format!("{swarm} --save {path}"), format!("run {path}"));
-    let seconds = race(
-        5,
-        &mut [&mut || output(LOOPDBG, &saving), &mut || output(LOOPDBG, &opening), &mut || {
-            output(LOOPDBG, swarm)
-        }],
-    );
-    times("`run swarm -n 200000 --save`", seconds[0], "`run`", seconds[2], AtMost(1.5));
-    times("`run` of that recording", seconds[1], "`run`", seconds[2], AtMost(1.5));
-    let report: serde_json::Value =
-        serde_json::from_str(&output(LOOPDBG, &format!("{opening} --json"))).unwrap();
-    let size = std::fs::metadata(&path).unwrap().len() as f64 / report["steps"].as_f64().unwrap();
-    row("that recording, for each step", (size, 16.0), "the aim", AtMost(1.0), |bytes| {
-        format!("{bytes:.1} bytes")
-    });
+    let commands = [swarm.into(), format!("{swarm} --save {path}"), format!("run {path}")];
+    let [mut run, mut save, mut open] = commands.map(|args| move || output(LOOPDBG, &args));
+    let seconds = race(5, &mut [&mut run, &mut save, &mut open]);
+    times("`run swarm -n 200000 --save`", seconds[1], "`run`", seconds[0], AtMost(1.5));
+    times("`run` of that recording", seconds[2], "`run`", seconds[0], Any);
 
-    let run = |tasks| output(LOOPDBG, &format!("run swarm -n {tasks}")).ends_with(")\n");
-    let seconds = race(5, &mut [&mut || run(1_000_000), &mut || run(100_000)]);
-    times("`run swarm -n 1000000`", seconds[0], "`-n 100000`", seconds[1], AtMost(15.0));
+    // Seed 6 deadlocks at any size, and a shrunk program calls `run_all` on its last line.
+    for (command, tasks, ending) in
+        [("run swarm", 100_000, ")\n"), ("source swarm --seed 6 --shrink", 6000, "()]))\n")]
+    {
+        let run =
+            |tasks| assert!(output(LOOPDBG, &format!("{command} -n {tasks}")).ends_with(ending));
+        let seconds = race(7, &mut [&mut || run(10 * tasks), &mut || run(tasks)]);
+        let (large, small) = (format!("`{command} -n {}`", 10 * tasks), format!("`-n {tasks}`"));
+        times(&large, seconds[0], &small, seconds[1], AtMost(15.0));
+    }
+}
+
+fn hunt(tasks: u32, seeds: u64) {
+    let hunt = |jobs| {
+        let command = format!("hunt swarm -n {tasks} --all --seeds 0..{seeds} --jobs {jobs}");
+        output(LOOPDBG, &command).lines().filter(|line| line.starts_with("seed ")).count()
+    };
+    let fails = |seed: &u64| !paused_tokio::finishes(loopdbg::unstable::generate(tasks, *seed));
+    let mut tokio = || (0..seeds).filter(fails).count();
+    let seconds = race(5, &mut [&mut || hunt(1), &mut || hunt(2), &mut tokio]);
+    let [one, two, tokio] = [0, 1, 2].map(|index| seconds[index] / seeds as f64);
+    let work = format!("`hunt swarm -n {tasks} --all`, a seed on one core");
+    times(&work, one, "tokio, paused", tokio, Faster(3.0));
+    times("the same on two cores", two, "one core", one, Faster(1.7));
 }

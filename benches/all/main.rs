@@ -7,17 +7,23 @@ mod commands;
 mod loops;
 mod measure;
 mod memory;
+mod programs;
 mod python;
+mod recording;
 mod runtimes;
 mod screen;
 
 fn main() {
-    if let Ok(job) = std::env::var(memory::JOB) {
-        return memory::job(&job);
+    if let Ok(job) = std::env::var(programs::JOB) {
+        return match job.parse() {
+            Ok(steps) => loopdbg::main(move || programs::sleepers(steps)),
+            Err(_) => memory::job(&job),
+        };
     }
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 5] = [
+    let groups: [(&str, fn()); 6] = [
         ("loop", loops::bench),
+        ("recording", recording::bench),
         ("screen", screen::bench),
         ("commands", commands::bench),
         ("python", python::bench),

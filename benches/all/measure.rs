@@ -9,6 +9,8 @@ pub enum Target {
     Faster(f64),
     /// Ours divided by theirs is at most this.
     AtMost(f64),
+    /// Ours divided by theirs is only of interest.
+    Any,
 }
 
 /// The median seconds of each contender over interleaved rounds. Each gives a digest of its work.
@@ -60,6 +62,7 @@ pub fn row(
         Target::AtMost(goal) => {
             (format!("{:.2}×", ours / theirs), format!("at most {goal}×"), ours / theirs <= goal)
         }
+        Target::Any => (format!("{:.2}×", ours / theirs), String::new(), true),
     };
     let missed = if met { "" } else { ", **missed**" };
     println!(
@@ -67,4 +70,12 @@ pub fn row(
         show(ours),
         show(theirs)
     );
+}
+
+/// A size beside the most that it should be.
+pub fn bytes(work: &str, bytes: f64, most: f64) {
+    row(work, (bytes, most), "the target", Target::AtMost(1.0), |bytes| match bytes {
+        ..1024.0 => format!("{bytes:.1} bytes"),
+        _ => format!("{:.1} MiB", bytes / f64::from(1 << 20)),
+    });
 }

@@ -2,13 +2,10 @@
 
 use std::process::Command;
 
-use crate::commands::LOOPDBG;
 use crate::measure::Target::AtMost;
-use crate::measure::row;
-use crate::screen::{recorded_sleepers, sleepers, swarm};
-
-/// Makes the benchmark do one job and nothing else.
-pub const JOB: &str = "LOOPDBG_BENCH_JOB";
+use crate::measure::{bytes, row};
+use crate::programs::{JOB, LOOPDBG, this_binary};
+use crate::screen::{recorded_sleepers, swarm};
 
 const MEASURE: &str = "import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -17,8 +14,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)";
 pub fn job(name: &str) {
     match name {
         "swarm" => drop(swarm(1_000_000, (200, 50), "")),
-        "history" => drop(recorded_sleepers(10_000_000)),
-        _ => loopdbg::main(|| sleepers(u64::MAX)),
+        "short" => drop(recorded_sleepers(1_000_000)),
+        _ => drop(recorded_sleepers(10_000_000)),
     }
 }
 
@@ -33,33 +30,16 @@ fn peak(program: &str, job: &str, args: &str) -> f64 {
 }
 
 pub fn bench() {
-    let this = std::env::current_exe().unwrap().display().to_string();
-    let (gib, mib) =
-        (f64::from(1 << 30), |bytes: f64| format!("{:.0} MiB", bytes / f64::from(1 << 20)));
-    row(
-        "`run swarm -n 1000000`",
-        (peak(LOOPDBG, "", "run swarm -n 1000000"), gib),
-        "1 GiB",
-        AtMost(1.0),
-        mib,
-    );
-    row(
-        "the same in the debugger, to its end",
-        (peak(&this, "swarm", ""), gib),
-        "1 GiB",
-        AtMost(1.0),
-        mib,
-    );
-    let [long, short] = ["run", "run --max-steps 1000000"].map(|args| peak(&this, "endless", args));
-    row(
-        "`run` of endless tasks, 10,000,000 steps",
-        (long, short),
-        "1,000,000 steps",
-        AtMost(1.05),
-        mib,
-    );
-    let bytes = peak(&this, "history", "") / 1e7;
-    row("the debugger's history, for each step", (bytes, 16.0), "the aim", AtMost(1.0), |bytes| {
-        format!("{bytes:.0} bytes")
-    });
+    let (this, gib) = (this_binary(), f64::from(1 << 30));
+    bytes("`run swarm -n 1000000`", peak(LOOPDBG, "", "run swarm -n 1000000"), gib);
+    bytes("the same in the debugger, to its end", peak(&this, "swarm", ""), gib);
+
+    let endless = u64::MAX.to_string();
+    let [long, short] = ["run", "run --max-steps 1000000"].map(|args| peak(&this, &endless, args));
+    let mib = |bytes: f64| format!("{:.1} MiB", bytes / f64::from(1 << 20));
+    let work = "`run` of endless tasks, 10,000,000 steps";
+    row(work, (long, short), "1,000,000 steps", AtMost(1.05), mib);
+
+    let [long, short] = ["long", "short"].map(|job| peak(&this, job, ""));
+    bytes("the debugger, each step from 1,000,000 to 10,000,000", (long - short) / 9e6, 16.0);
 }

@@ -1,71 +1,73 @@
 //! Python programs under loopdbg beside plain Python, each timed as a whole process.
 
-use crate::commands::{LOOPDBG, output};
 use crate::measure::Target::{AtMost, Faster};
-use crate::measure::{race, times};
+use crate::measure::{bytes, race, times};
+use crate::programs::{LOOPDBG, output};
 
 const PROGRAMS: &str = "benches/all/programs";
+const RIGHT_LOOP: &str = "tests/cases/loops/right.py";
 
 pub fn bench() {
     // A version manager's shim would add its own start-up to both sides.
     let python = output("python3", "-c print(__import__('sys').executable,end='')");
     let folder = tempfile::tempdir().unwrap();
-    let save = format!("--save {}", folder.path().join("run.loopdbg").display());
-    let ours = |flags: &str, file: &str| {
-        output(LOOPDBG, format!("run --python {python} {flags}{file}").trim())
-    };
+    let path = folder.path().join("run.loopdbg").display().to_string();
+    coroutines(&python, &path);
+    asyncio(&python, &path);
+    hunt(&python);
+    check(&python);
+}
 
+fn coroutines(python: &str, path: &str) {
+    let file = format!("{PROGRAMS}/coroutines.py");
     for (tasks, steps) in [(6000, "50,000"), (60_000, "500,000")] {
-        let file = format!("{PROGRAMS}/coroutines.py -- {tasks}");
-        let mut plain = || {
-            output(&python, &format!("{PROGRAMS}/coroutines.py {tasks} tests/cases/loops/right.py"))
+        let ours = format!("run --python {python} --save {path} {file} -- {tasks}");
+        let plain = format!("{file} {tasks} {RIGHT_LOOP}");
+        let seconds =
+            race(5, &mut [&mut || output(LOOPDBG, &ours), &mut || output(python, &plain)]);
+        let work = format!("coroutines, {steps} steps with locals");
+        times(&work, seconds[0], "a plain `run_all`", seconds[1], AtMost(3.0));
+        let most = f64::from(tasks) / 6000.0 * 2e6;
+        bytes("that recording", std::fs::metadata(path).unwrap().len() as f64, most);
+    }
+}
+
+fn asyncio(python: &str, path: &str) {
+    let file = format!("{PROGRAMS}/yields.py");
+    for (tasks, size, rounds) in [(1000, "1,000", 7), (10_000, "10,000", 3)] {
+        let ours = |flags: &str| {
+            output(LOOPDBG, &format!("run --python {python} {flags}{file} -- {tasks}"))
         };
-        let seconds = race(5, &mut [&mut || ours(&format!("{save} "), &file), &mut plain]);
+        let mut plain = || output(python, &format!("{file} {tasks}"));
+        let save = format!("--save {path} ");
+        let seconds = race(rounds, &mut [&mut || ours(""), &mut || ours(&save), &mut plain]);
+        let work = format!("asyncio, {size} tasks × 200 steps, `run`");
+        times(&work, seconds[0], "plain asyncio", seconds[2], AtMost(2.1));
         times(
-            &format!("coroutines, {steps} steps with locals"),
-            seconds[0],
-            "a plain `run_all`",
+            "the same, recorded with locals",
             seconds[1],
-            AtMost(6.0),
+            "plain asyncio",
+            seconds[2],
+            AtMost(4.0),
         );
     }
+}
 
-    let file = format!("{PROGRAMS}/yields.py");
-    let seconds = race(
-        5,
-        &mut [&mut || ours("", &file), &mut || ours(&format!("{save} "), &file), &mut || {
-            output(&python, &file)
-        }],
-    );
-    times(
-        "asyncio, 1,000 tasks × 200 steps, `run`",
-        seconds[0],
-        "plain asyncio",
-        seconds[2],
-        AtMost(3.0),
-    );
-    times("the same, recorded with locals", seconds[1], "plain asyncio", seconds[2], AtMost(5.5));
-
+fn hunt(python: &str) {
     const SEEDS: u32 = 1000;
-    let file = "tests/cases/asyncio/checkout.py";
-    let mut hunt = || {
-        output(LOOPDBG, &format!("hunt --python {python} --seeds 0..{SEEDS} {file}"))
-            .starts_with("No failure")
-    };
-    let seconds =
-        race(3, &mut [&mut hunt, &mut || output(&python, "-c __import__('asyncio')").is_empty()]);
-    times(
-        "`hunt` of an asyncio program, a seed",
-        seconds[0] / f64::from(SEEDS),
-        "starting `python` with asyncio",
-        seconds[1],
-        Faster(30.0),
-    );
+    // It never sleeps, so plain Python loses no time that a virtual clock would skip.
+    let file = format!("{PROGRAMS}/yields.py");
+    let command = format!("hunt --python {python} --seeds 0..{SEEDS} {file} -- 1");
+    let mut hunt = || assert!(output(LOOPDBG, &command).starts_with("No failure"));
+    let mut plain = || (0..10).for_each(|_| drop(output(python, &format!("{file} 1"))));
+    let seconds = race(3, &mut [&mut hunt, &mut plain]);
+    let (ours, theirs) = (seconds[0] / f64::from(SEEDS), seconds[1] / 10.0);
+    times("`hunt` of an asyncio program, a seed", ours, "starting `python`", theirs, Faster(30.0));
+}
 
-    let mut check = || {
-        output(LOOPDBG, &format!("check --python {python} tests/cases/loops/right.py"))
-            .contains("follows")
-    };
+fn check(python: &str) {
+    let command = format!("check --python {python} {RIGHT_LOOP}");
+    let mut check = || assert!(output(LOOPDBG, &command).contains("follows"));
     times(
         "`check` of a right loop",
         race(3, &mut [&mut check])[0],
@@ -73,4 +75,12 @@ pub fn bench() {
         3.0,
         AtMost(1.0),
     );
+
+    let against = |tasks: u32| {
+        let command =
+            format!("run swarm -n {tasks} --json --python {python} --against {RIGHT_LOOP}");
+        assert!(output(LOOPDBG, &command).contains(r#""verdict":"finished""#));
+    };
+    let seconds = race(3, &mut [&mut || against(60_000), &mut || against(6000)]);
+    times("`run swarm -n 60000 --against` it", seconds[0], "`-n 6000`", seconds[1], AtMost(15.0));
 }

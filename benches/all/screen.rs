@@ -5,9 +5,9 @@ use std::time::Instant;
 use loopdbg::Program;
 use loopdbg::unstable::Headless;
 
-use crate::commands::{LOOPDBG, output};
 use crate::measure::Target::{AtMost, Faster};
 use crate::measure::{median, race, times};
+use crate::programs::{LOOPDBG, output, sleepers};
 
 pub fn swarm(tasks: u32, (width, height): (u16, u16), keys: &str) -> Headless {
     let swarm = loopdbg::scenarios().pop().unwrap();
@@ -33,16 +33,6 @@ fn press(screens: &mut [Headless; 2], keys: &str) -> [f64; 2] {
     seconds.map(median)
 }
 
-/// 1,000 tasks that sleep for ever, or until they have taken about `steps` steps.
-pub async fn sleepers(steps: u64) -> loopdbg::Result {
-    let sleeper = |task: u64| async move {
-        for turn in 0..steps / 1000 - 4 {
-            loopdbg::sleep(1 + (task + turn) % 9).await;
-        }
-    };
-    loopdbg::gather((0..1000).map(sleeper)).await.map(drop)
-}
-
 pub fn recorded_sleepers(steps: u64) -> Headless {
     let mut screen =
         Headless::open(&Program::new("sleepers", move || sleepers(steps)), None, 200, 50);
@@ -53,22 +43,8 @@ pub fn recorded_sleepers(steps: u64) -> Headless {
 
 fn long_run() {
     const STEPS: u64 = 10_000_000;
-    let mut plain = || {
-        let mut event_loop = loopdbg::Loop::new();
-        event_loop.add(sleepers(STEPS));
-        event_loop.run().map(|_| event_loop.steps()).unwrap()
-    };
-    let mut screen = None;
-    let seconds =
-        race(3, &mut [&mut || screen.insert(recorded_sleepers(STEPS)).step(), &mut plain]);
-    times(
-        "a Rust program into the debugger, a step",
-        seconds[0] / 1e7,
-        "`Loop::run`",
-        seconds[1] / 1e7,
-        AtMost(1.5),
-    );
-    let (mut screen, mut seed) = (screen.unwrap(), 1);
+    let running = race(3, &mut [&mut || crate::recording::plain(STEPS)])[0];
+    let (mut screen, mut seed) = (recorded_sleepers(STEPS), 1);
     let jump = |_| {
         screen.press(
             &(crate::workloads::draw(&mut seed) % screen.step().max(STEPS - 9000)).to_string(),
@@ -81,7 +57,7 @@ fn long_run() {
         "a jump and its frame, in 10,000,000 steps",
         median((0..101).map(jump).collect()),
         "running half of them",
-        seconds[1] / 2.0,
+        running / 2.0,
         Faster(50.0),
     );
 

@@ -78,7 +78,7 @@ fn plans(base: &Plan) -> impl Iterator<Item = Plan> {
         kind,
         ..base.clone()
     };
-    let fixed = scenarios().into_iter().filter(|it| matches!(it.kind, Kind::Rust(_)));
+    let fixed = scenarios().into_iter().filter(|it| matches!(it.kind, Kind::Fixed(_)));
     let (drills, swarms) =
         (plan("drill", Kind::Swarm(drill)), plan("swarm", Kind::Swarm(generate)));
     let sizes = [(1, 15), (2, 80), (3, 160), (4, 160), (7, 100), (20, 40)]

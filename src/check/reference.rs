@@ -1,9 +1,9 @@
 //! What the rules do with a program.
 
 use crate::diagnosis::Ask;
-use crate::event::{Ending, Event, LoopKind, On, Outcome, Request, StepNumber, Stop};
+use crate::event::{Ending, Event, LoopKind, On, Outcome, Request};
 use crate::history::{History, Moment};
-use crate::run::{Observer, Run, Streams};
+use crate::run::{Run, Streams};
 use crate::swarm::{End, Op, Swarm};
 
 pub(super) struct Reference {
@@ -12,26 +12,12 @@ pub(super) struct Reference {
     pub program: Swarm,
 }
 
-impl Observer for History {
-    fn records(&self) -> bool {
-        true
-    }
-
-    fn observe(&mut self, events: &mut Vec<Event>, _: StepNumber) {
-        self.extend(events);
-        events.clear();
-    }
-
-    fn stop(&self) -> Option<Stop> {
-        None
-    }
-}
-
 impl Reference {
     /// The error says why another loop cannot be held to this run.
     pub fn record(run: &Run) -> Result<Self, String> {
         let mut history = History::default();
-        Run { streams: Streams::Muted, ..run.clone() }.play(&mut history);
+        Run { streams: Streams::Muted, ..run.clone() }
+            .play(&mut |events: &[Event]| history.extend(events));
         let cannot = |why: &str| format!("--against cannot apply to a program that {why}");
         let state = match (&history.summary.ending, &history.summary.loops[..]) {
             (Some(Ending::Unable(why)), _) => return Err(why.clone()),

@@ -14,9 +14,9 @@ use super::files::Files;
 use super::{Context, Status};
 use crate::diagnosis::Summary;
 use crate::event::Verdict;
-use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress, shrink};
+use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress};
 use crate::platform::{Spools, interrupt_flag, mute_program};
-use crate::run::{Feed, Kind, Plan, Run, Streams};
+use crate::run::{Feed, Plan, Run, Streams};
 use crate::text::{count, grouped};
 
 const JSON_OPENING: &str = "{\"failures\":[";
@@ -123,7 +123,7 @@ impl Context {
             match &first {
                 None => {
                     writeln!(out, "{prefix}No failure in {seeds}.")?;
-                    if !plan.shuffle && matches!(plan.kind, Kind::Rust(_)) {
+                    if !plan.shuffle && !plan.is_swarm() && !plan.is_python() {
                         writeln!(
                             out,
                             "Tasks ran first in, first out for every seed; --shuffle varies that."
@@ -161,7 +161,7 @@ fn save(plan: &Plan, seed: u64, mut files: Files) -> Result<()> {
     let run = Run { streams: Streams::Kept, ..plan.run_of(seed) };
     let timeout = plan.timeout.or(Some(DEFAULT_TIMEOUT));
     let feed = Feed::start(|| Ok(run), u64::MAX, timeout, spools, Arc::new(|| ()));
-    super::run::read(feed, &AtomicBool::new(false), |events| {
+    feed.read_to_end(&AtomicBool::new(false), |events| {
         recording.write(events).wrap_err("cannot save")
     })?;
     files.keep(&Summary::default())
@@ -191,17 +191,13 @@ fn write_failure(
 }
 
 fn smallest(plan: &Plan, failure: &Failure, interrupted: &AtomicBool) -> Option<Smallest> {
-    (plan.can_shrink() && failure.is_repeatable).then_some(())?;
-    let plan = Plan { shrink: true, ..plan.with_seed(failure.seed) };
-    let shrunk = shrink(plan.run_of(failure.seed), plan.timeout, interrupted)
-        .ok()?
-        .filter(|it| !it.size().is_empty())?;
-    let has_source = matches!(plan.kind, Kind::Swarm(_)) && !plan.shuffle;
+    let (shrunk, plan, fault) = failure.shrunk(plan, interrupted)?;
+    let has_source = plan.is_swarm() && !plan.shuffle;
     Some(Smallest {
         seed: failure.seed,
-        size: shrunk.size(),
+        size: Some(shrunk.size()).filter(|size| !size.is_empty())?,
         explanation: shrunk.explanation.to_string(),
-        reproduce: plan.command(shrunk.explanation.fault.unwrap_or(failure.fault)),
+        reproduce: plan.command(fault),
         source: has_source.then(|| plan.command_for(Some("source"), [])),
     })
 }

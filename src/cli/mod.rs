@@ -2,26 +2,27 @@
 
 mod args;
 mod check;
+mod debug;
 mod files;
 mod hunt;
+mod panics;
 mod progress;
+mod reader;
 mod run;
+mod source;
 mod target;
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use clap::{CommandFactory, FromArgMatches};
-use color_eyre::eyre::{Result, bail, ensure};
+use color_eyre::eyre::{Result, bail};
 
-use self::args::{Cli, Command, DebugArgs, SourceArgs};
-use crate::at::At;
-use crate::platform::{Console, Spools};
-use crate::run::{Code, Program, Run, Streams};
-use crate::runtime::{IntoCoroutine, note_task_panics};
-use crate::swarm::Listing;
-use crate::text::{grouped, harmless, quote};
-use crate::{history, tui};
+use self::args::{Cli, Command};
+use crate::platform::Console;
+use crate::run::{Kind, Program};
+use crate::runtime::IntoCoroutine;
+use crate::text::harmless;
 
 /// Gives your async code the whole command line: the debugger, `run` and `hunt`.
 ///
@@ -49,7 +50,7 @@ pub fn main(programs: impl Programs) -> ! {
 }
 
 /// What [`main`] accepts: an `async fn`, a [`Program`] or a `Vec` of them.
-pub trait Programs {
+pub trait Programs: sealed::Sealed {
     #[doc(hidden)]
     #[track_caller]
     fn into_programs(self, binary: &str) -> Vec<Program>;
@@ -71,6 +72,18 @@ impl Programs for Vec<Program> {
     fn into_programs(self, _: &str) -> Self {
         self
     }
+}
+
+mod sealed {
+    use super::{IntoCoroutine, Program};
+
+    pub trait Sealed {}
+
+    impl<F: Fn() -> C, C: IntoCoroutine> Sealed for F {}
+
+    impl Sealed for Program {}
+
+    impl Sealed for Vec<Program> {}
 }
 
 /// The exit status.
@@ -96,7 +109,7 @@ fn file_name(path: &str) -> &str {
 
 impl Context {
     fn main(&self) -> Status {
-        self.install_panic_hook();
+        panics::install_hook(self.console.clone());
         self.dispatch().unwrap_or_else(|error| {
             let io_kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
             let json_kind =
@@ -110,37 +123,17 @@ impl Context {
         })
     }
 
-    /// A task's panic is told in the report. Only a panic of the screen's thread ends the screen.
-    fn install_panic_hook(&self) {
-        let (hook, eyre_hook) =
-            color_eyre::config::HookBuilder::new().display_env_section(false).into_hooks();
-        // The program may have installed its own.
-        let _ = eyre_hook.install();
-        let (console, ours) = (self.console.clone(), std::thread::current().id());
-        let programs_hook = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |info| {
-            if std::thread::current().id() != ours {
-                return programs_hook(info);
-            }
-            tui::restore_terminal();
-            let _ = writeln!(&console.err, "{}", hook.panic_report(info));
-        }));
-        note_task_panics();
-        let noting_hook = std::panic::take_hook();
-        std::panic::set_hook(Box::new(move |info| {
-            // This panic is how `println!` tells of a closed pipe.
-            let text = info.payload_as_str().unwrap_or_default();
-            if text.starts_with("failed printing to stdout: Broken pipe") {
-                std::process::exit(Status::Fine as i32);
-            }
-            noting_hook(info);
-        }));
-    }
-
     fn grammar(&self) -> clap::Command {
         let grammar = Cli::command().name(file_name(&self.binary).to_owned());
-        let is_loopdbg = self.programs.iter().any(|program| program.name == "family");
-        if is_loopdbg { grammar.after_help(args::EXAMPLES) } else { grammar }
+        if self.programs.iter().any(|program| matches!(program.kind, Kind::Swarm(_))) {
+            return grammar.after_help(args::EXAMPLES);
+        }
+        // Somebody's own binary has no swarm, and its users have no loop in Python to check.
+        let hide_size = |arg: clap::Arg| if arg.get_id() == "tasks" { arg.hide(true) } else { arg };
+        grammar.mut_args(hide_size).mut_subcommands(|command| {
+            let is_hidden = matches!(command.get_name(), "source" | "check");
+            command.hide(is_hidden).mut_args(hide_size)
+        })
     }
 
     fn dispatch(&self) -> Result<Status> {
@@ -189,63 +182,6 @@ impl Context {
         let mut out = BufWriter::new(&self.console.out);
         lines.try_for_each(|line| writeln!(out, "{line}"))?;
         out.flush()?;
-        Ok(Status::Fine)
-    }
-
-    fn source(&self, args: &SourceArgs) -> Result<Status> {
-        let plan = self.plan(&args.target, &args.seed)?;
-        ensure!(
-            !plan.shuffle && plan.timeout.is_none(),
-            "--shuffle and --timeout cannot apply to `source`: a program's text holds neither"
-        );
-        let Code::Swarm(swarm) = target::prepare(&plan)?.code else {
-            bail!("`source` prints a swarm, and {} is not one", harmless(&plan.name));
-        };
-        self.print(Listing::new(swarm).lines(1))
-    }
-
-    fn debug(&self, mut args: DebugArgs) -> Result<Status> {
-        if args.target.target.is_none() && args.target.tasks.is_some() {
-            args.target.target = Some("swarm".into());
-        }
-        let must_pick =
-            args.target.target.is_none() && args.target.module.is_none() && self.programs.len() > 1;
-        let mut plan = if must_pick { None } else { Some(self.plan(&args.target, &args.seed)?) };
-        ensure!(
-            args.target.max_steps <= history::MAX_STEPS,
-            "the debugger keeps at most {} steps; `run` has no such limit",
-            grouped(history::MAX_STEPS)
-        );
-        if !self.console.out.is_terminal() {
-            let without = plan.map(|plan| plan.command_for(Some("run"), []));
-            let without = without.unwrap_or_else(|| format!("{} run TARGET", quote(&self.binary)));
-            bail!("the debugger needs a terminal; without one, use `{without}`");
-        }
-        let mut screen = tui::Screen::open(self.console.out.try_clone()?)?;
-        if must_pick {
-            let Some(picked) = screen.pick(&self.programs)? else { return Ok(Status::Fine) };
-            args.target.target = Some(picked.name.clone());
-        }
-        let plan = plan.take().map_or_else(|| self.plan(&args.target, &args.seed), Ok)?;
-        let spools =
-            plan.is_users_rust().then(|| Spools::divert(Streams::Kept.kept())).transpose()?;
-        let shrunk = (plan.shrink || plan.against.is_some()).then(|| {
-            screen.while_showing(if plan.shrink { "Shrinking…" } else { "Comparing…" }, {
-                let plan = plan.clone();
-                move || target::prepare(&plan)
-            })
-        });
-        let run: Option<Run> = match shrunk.transpose()? {
-            Some(None) => return Ok(Status::Fine),
-            shrunk => shrunk.flatten().transpose()?,
-        };
-        let difference = run.as_ref().and_then(|run| run.difference.as_ref());
-        let at = args.at.unwrap_or(At::Step(difference.map_or(0, |it| it.step)));
-        let way_back =
-            screen.debug(tui::Opening { plan, run, at, breakpoints: args.breakpoints, spools })?;
-        drop(screen);
-        let way_back = way_back.map_err(|why| color_eyre::eyre::eyre!("{}", harmless(&why)))?;
-        writeln!(&self.console.err, "To come back here:\n  {way_back}")?;
         Ok(Status::Fine)
     }
 }

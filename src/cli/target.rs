@@ -12,7 +12,7 @@ use super::args::{SeedArgs, TargetArgs};
 use crate::check::drill;
 use crate::python::{Mode, Script};
 use crate::recording::{MAGIC, Recording};
-use crate::run::{Kind, Plan, Program, Run};
+use crate::run::{Code, Kind, Plan, Program, Run};
 use crate::text::harmless;
 
 impl Context {
@@ -37,9 +37,8 @@ impl Context {
             !plan.is_recording() || !(plan.shuffle || plan.shrink || plan.seed.is_some()),
             "--seed, --shuffle and --shrink cannot apply to a recording, which is one run for good"
         );
-        let is_swarm = matches!(plan.kind, Kind::Swarm(_));
         ensure!(
-            plan.tasks.is_none() || is_swarm,
+            plan.tasks.is_none() || plan.is_swarm(),
             "-n is a swarm's size, and cannot apply to {name}"
         );
         ensure!(
@@ -87,11 +86,11 @@ impl Context {
             )
         };
         let python = |mode, name| {
-            Kind::Python(Arc::new(Script {
+            Kind::Fixed(Code::Python(Arc::new(Script {
                 args: args.args.clone(),
                 clock: args.clock.clone().unwrap_or_else(|| "auto".into()),
                 ..Script::new(args.python.as_deref(), mode, name)
-            }))
+            })))
         };
         let is_program = |name| self.programs.iter().any(|program| program.name == name);
         match (args.module.as_deref(), args.target.as_deref()) {
@@ -101,7 +100,11 @@ impl Context {
                     || Recording::new(std::fs::read(path).map_err(|error| error.to_string())?);
                 let recording =
                     open().map_err(|why| eyre!("cannot open {}: {why}", harmless(path)))?;
-                Ok(plan(super::file_name(path), &[path], Kind::Recording(Arc::new(recording))))
+                Ok(plan(
+                    super::file_name(path),
+                    &[path],
+                    Kind::Fixed(Code::Recording(Arc::new(recording))),
+                ))
             }
             (_, Some("drill")) if !is_program("drill") => {
                 Ok(plan("drill", &["drill"], Kind::Swarm(drill)))

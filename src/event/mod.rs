@@ -6,19 +6,22 @@
 //! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
 
 mod ending;
+mod resource;
+mod source;
 mod state;
+mod step;
 
 use std::fmt;
-use std::num::NonZeroU32;
-use std::sync::Arc;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
-use strum::FromRepr;
 
 pub(crate) use self::ending::{Ending, Stop, Verdict};
+pub(crate) use self::resource::{ResourceId, ResourceKind, Use, Verb};
+pub(crate) use self::source::{File, FileId, Place, Source};
 pub use self::state::TaskState;
 pub(crate) use self::state::{Phase, Status};
+pub(crate) use self::step::{Outcome, Raised, Request, Sent, Turn};
 
 /// A reading of the virtual clock, which begins at 0.
 pub type Tick = u64;
@@ -36,6 +39,12 @@ impl TaskId {
     }
 }
 
+impl From<TaskId> for u64 {
+    fn from(task: TaskId) -> Self {
+        task.0.into()
+    }
+}
+
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -45,27 +54,6 @@ impl fmt::Display for TaskId {
 /// Names a wait while it stands. The number is used again afterwards.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct WaitId(pub u32);
-
-/// A resource, by the order of its loop's [`Event::Resource`]s.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct ResourceId(pub u32);
-
-/// A file, by the order of the [`Event::File`]s.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct FileId(pub u32);
-
-/// A line of source.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub file: FileId,
-    pub line: NonZeroU32,
-}
-
-impl Place {
-    pub fn new(file: FileId, line: u32) -> Option<Self> {
-        NonZeroU32::new(line).map(|line| Self { file, line })
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Event {
@@ -227,20 +215,6 @@ pub(crate) enum LoopKind {
     Asyncio,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct File {
-    pub path: String,
-    pub source: Source,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Source {
-    Missing,
-    Text(Arc<str>),
-    /// Written out only when shown, because it can run to millions of lines.
-    Swarm(Arc<crate::swarm::Swarm>),
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Stream {
     Stdout,
@@ -265,57 +239,6 @@ impl On {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum ResourceKind {
-    /// A foreign future with a name.
-    Named,
-    Lock,
-    Semaphore,
-    Event,
-    Condition,
-    Queue,
-    Barrier,
-    Future,
-    Thread,
-    Socket,
-    Process,
-}
-
-/// Something done with a resource.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Use {
-    pub resource: ResourceId,
-    pub verb: Verb,
-    /// Absent in a callback.
-    pub task: Option<TaskId>,
-    pub place: Option<Place>,
-    /// The item got, the number of waiters notified, a barrier's parties or a callback's exception.
-    pub text: CompactString,
-}
-
-/// What a task does with a resource, or waits to do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, FromRepr)]
-pub(crate) enum Verb {
-    Wait,
-    Get,
-    Put,
-    Join,
-    Done,
-    Set,
-    Clear,
-    Notify,
-    Arrive,
-    Make,
-    /// It had the resource at hand when it died.
-    Know,
-    Take,
-    Release,
-    /// It waits for a process whose output goes to a pipe.
-    Fill,
-    /// It was thrown an exception as it waited.
-    Leave,
-}
-
 /// Why a task became ready.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Cause {
@@ -332,74 +255,4 @@ pub(crate) enum Cause {
     By(TaskId),
     /// Code that ran while the loop was not running.
     Shutdown,
-}
-
-/// How a task came to have the loop.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, FromRepr)]
-pub(crate) enum Turn {
-    Front,
-    /// It kept the loop from its last step.
-    AtOnce,
-    /// The seed took it from behind the front of the ready queue.
-    Shuffled,
-}
-
-/// The value of an `await`. A task's first step is sent nothing.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Sent {
-    Tick(Tick),
-    Child(TaskId),
-    Returned(TaskId),
-    Raised(TaskId),
-    /// An exception of the loop's own.
-    Error(Box<str>),
-}
-
-impl Sent {
-    pub fn is_throw(&self) -> bool {
-        matches!(self, Self::Raised(_) | Self::Error(_))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Request {
-    /// `Sleep(0)`.
-    GiveWay,
-    Spawn(TaskId),
-    JoinFinished(TaskId),
-    /// The message names the mistake.
-    Bad(Box<Box<str>>),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Outcome {
-    /// The value as its language shows it.
-    Returned(CompactString),
-    Raised(Box<Raised>),
-}
-
-impl Outcome {
-    pub fn text(&self) -> &str {
-        match self {
-            Self::Returned(text) => text,
-            Self::Raised(raised) => &raised.text,
-        }
-    }
-
-    pub fn raised(&self) -> Option<&Raised> {
-        match self {
-            Self::Returned(_) => None,
-            Self::Raised(raised) => Some(raised),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Raised {
-    /// The exception's type.
-    pub kind: CompactString,
-    pub text: CompactString,
-    pub place: Option<Place>,
-    /// The joined task that this very exception came from.
-    pub from: Option<TaskId>,
 }

@@ -1,5 +1,6 @@
 //! Shrinks a race down to the least lateness that loses it.
 
+use crate::reduce::minimize;
 use crate::run::Delay;
 
 /// Amounts are found to within this many microseconds.
@@ -10,7 +11,7 @@ const SINGLES: usize = 6;
 
 /// `fails` says whether the run still fails with just these delays, which it does with all of them.
 pub(super) fn least(delays: Vec<Delay>, mut fails: impl FnMut(&[Delay]) -> bool) {
-    let mut delays = super::shrink::minimize(delays, &mut fails);
+    let mut delays = minimize(delays, &mut fails);
     // Several small delays often add up to what one alone can do.
     let total = delays.iter().fold(0_u32, |total, delay| total.saturating_add(delay.micros));
     let mut singles = delays.iter().take(SINGLES).map(|delay| [Delay { micros: total, ..*delay }]);

@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use compact_str::CompactString;
 
-use super::examine::{Recorded, Watch};
+use super::examine::{Failure, Recorded, Watch};
+use crate::at::At;
 use crate::engine::{Departure, Order};
 use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
+use crate::reduce::minimize;
 use crate::report::Explanation;
-use crate::run::{Code, Delay, Lateness, Run, spawn_worker};
+use crate::run::{Code, Delay, Lateness, Plan, Run, spawn_worker};
 use crate::text::count;
 
 /// Shrinking stops after this many steps in all, plus a multiple of the first run's.
@@ -91,6 +93,16 @@ fn smallest(run: &Run, watch: &Watch) -> Option<Shrunk> {
     Some(Shrunk { run: Run { grace: run.grace, ..shrinker.best }, explanation })
 }
 
+impl Failure {
+    /// The failing run made small, if it can be, and the plan and the place that open that.
+    pub fn shrunk(&self, plan: &Plan, cancelled: &AtomicBool) -> Option<(Shrunk, Plan, At)> {
+        (plan.can_shrink() && self.is_repeatable).then_some(())?;
+        let shrunk = shrink(plan.run_of(self.seed), plan.timeout, cancelled).ok()??;
+        let fault = shrunk.explanation.fault.unwrap_or(self.fault);
+        Some((shrunk, Plan { shrink: true, ..plan.with_seed(self.seed) }, fault))
+    }
+}
+
 impl Shrunk {
     /// What is left.
     pub fn size(&self) -> String {
@@ -139,7 +151,7 @@ impl Shrinker<'_> {
         let run = candidate(&self.best);
         // Most candidates pass, and finding that out needs no events.
         let played = self.watch.play(&run);
-        let cost = if run.code.is_python() { COST_OF_A_PROCESS } else { COST_OF_A_TRY };
+        let cost = if let Code::Python(_) = run.code { COST_OF_A_PROCESS } else { COST_OF_A_TRY };
         self.budget = self.budget.saturating_sub(played.steps + cost);
         let same = played.ending.verdict() == self.signature.verdict
             && Signature::of(&self.watch.record(&run)).as_ref() == Some(&self.signature);
@@ -205,26 +217,10 @@ impl Shrinker<'_> {
     }
 }
 
-/// Drops runs of items, from half of them down to single ones, for as long as `holds`.
-pub(super) fn minimize<T: Clone>(mut items: Vec<T>, mut holds: impl FnMut(&[T]) -> bool) -> Vec<T> {
-    let mut size = items.len();
-    loop {
-        size = size.min(items.len()).div_ceil(2).max(1);
-        let (before, mut start) = (items.len(), 0);
-        while start < items.len() {
-            let rest = [&items[..start], &items[items.len().min(start + size)..]].concat();
-            if holds(&rest) { items = rest } else { start += size }
-        }
-        if size == 1 && items.len() == before {
-            return items;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::{Kind, Plan};
+    use crate::run::Kind;
 
     #[test]
     fn shrinking_keeps_the_kind_of_failure_and_leaves_only_its_cycle() {

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::{Hunt, Progress, shrink};
+use super::{Hunt, Progress};
 use crate::run::{Plan, Program};
 use crate::runtime::IntoCoroutine;
 use crate::text::quote;
@@ -64,13 +64,9 @@ fn assert_finishes(mut seeds: Range<u64>, program: Program, shuffle: bool) {
 
     let (seed, mut command) = (failure.seed, failure.reproduce(&plan));
     let mut text = format!("seed {seed}: {}\n{}\n", failure.verdict, failure.explanation);
-    let can_shrink = shuffle && failure.is_repeatable;
-    if let Some(shrunk) =
-        can_shrink.then(|| shrink(plan.run_of(seed), None, &Default::default()).ok()?).flatten()
-    {
+    if let Some((shrunk, plan, fault)) = failure.shrunk(&plan, &Default::default()) {
         text += &format!("\nShrunk to {}:\n{}\n", shrunk.size(), shrunk.explanation);
-        let fault = shrunk.explanation.fault.unwrap_or(failure.fault);
-        command = Plan { shrink: true, ..plan.with_seed(seed) }.command(fault);
+        command = plan.command(fault);
     }
     // The test harness names each test's thread after it.
     let test = std::thread::current().name().filter(|name| *name != "main").map(String::from);

@@ -6,13 +6,15 @@ mod asyncio;
 mod child;
 mod coroutines;
 mod install;
+mod observed;
 mod player;
 mod records;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 
 pub(crate) use self::child::{Child, Heard};
-pub(crate) use self::player::play;
 pub(crate) use self::records::Record;
 
 /// A Python program and how to start it.

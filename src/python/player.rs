@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Script;
-use super::asyncio::{Observed, Translator};
+use super::asyncio::Translator;
 use super::child::{Child, Heard};
 use super::coroutines::Call;
+use super::observed::Observed;
 use super::records::{Exit, Record};
 use crate::engine::Order;
 use crate::event::{Ending, Event, File, LoopKind, Raised, Source, StepNumber, Stop};
-use crate::run::{Lateness, Observer, Played, Run, Streams};
+use crate::run::{Lateness, Observer, Play, Played, Run, Streams};
 
 /// How often a quiet program is asked for its records, and after how long for where it is.
 const LOOK: Duration = Duration::from_millis(25);
@@ -64,57 +65,61 @@ thread_local! {
     static FORKER: RefCell<Option<(Arc<Script>, Child)>> = const { RefCell::new(None) };
 }
 
-pub(crate) fn play(script: &Arc<Script>, run: &Run, observer: &mut impl Observer) -> Played {
-    // Where only the verdict matters, a fork is far quicker than a new interpreter.
-    let forks = run.streams == Streams::Muted && !observer.records();
-    let kept =
-        FORKER.take().filter(|(its, _)| forks && Arc::ptr_eq(its, script)).map(|(_, child)| child);
-    let options = options(script, run);
-    let mut child = match kept.map_or_else(
-        || Child::start(script, run.streams, if forks { "forks=true" } else { "" }),
-        Ok,
-    ) {
-        Ok(child) => child,
-        Err(why) => return Played { ending: Ending::Unable(why), steps: 0, threaded: false },
-    };
-    if !forks {
-        child.send(options.as_bytes());
-    }
-    let mut player = Player {
-        run,
-        child,
-        options,
-        has_forker: false,
-        events: Vec::new(),
-        steps: 0,
-        calls: Vec::new(),
-        translators: Vec::new(),
-        entered: Vec::new(),
-        outer: Vec::new(),
-        loops: 0,
-        is_live: false,
-        deadlocked: false,
-        is_orderly: false,
-        raised: None,
-        progressed: Instant::now(),
-        steps_seen: 0,
-        asked: Instant::now(),
-        stopping: None,
-    };
-    let ending = loop {
-        if let Err(ending) = player.listen(observer) {
-            break ending;
+impl Play for Script {
+    fn play(self: Arc<Self>, run: &Run, observer: &mut dyn Observer) -> Played {
+        // Where only the verdict matters, a fork is far quicker than a new interpreter.
+        let forks = run.streams == Streams::Muted && !observer.records();
+        let kept = FORKER
+            .take()
+            .filter(|(its, _)| forks && Arc::ptr_eq(its, &self))
+            .map(|(_, child)| child);
+        let options = options(&self, run);
+        let mut child = match kept.map_or_else(
+            || Child::start(&self, run.streams, if forks { "forks=true" } else { "" }),
+            Ok,
+        ) {
+            Ok(child) => child,
+            Err(why) => return Played { ending: Ending::Unable(why), steps: 0, threaded: false },
+        };
+        if !forks {
+            child.send(options.as_bytes());
         }
-    };
-    if !player.has_forker {
-        player.child.end();
+        let mut player = Player {
+            run,
+            child,
+            options,
+            has_forker: false,
+            events: Vec::new(),
+            steps: 0,
+            calls: Vec::new(),
+            translators: Vec::new(),
+            entered: Vec::new(),
+            outer: Vec::new(),
+            loops: 0,
+            is_live: false,
+            deadlocked: false,
+            is_orderly: false,
+            raised: None,
+            progressed: Instant::now(),
+            steps_seen: 0,
+            asked: Instant::now(),
+            stopping: None,
+        };
+        let ending = loop {
+            if let Err(ending) = player.listen(observer) {
+                break ending;
+            }
+        };
+        if !player.has_forker {
+            player.child.end();
+        }
+        player.events.extend(player.child.output(ALL_OUTPUT));
+        observer.observe(&mut player.events, 0);
+        let is_cut_short = matches!(ending, Ending::Unable(_) | Ending::Stopped(Stop::At));
+        let ending = if player.deadlocked && !is_cut_short { Ending::Deadlock } else { ending };
+        FORKER.set(player.has_forker.then_some((self, player.child)));
+        Played { ending, steps: player.steps, threaded: false }
     }
-    player.events.extend(player.child.output(ALL_OUTPUT));
-    observer.observe(&mut player.events, 0);
-    let is_cut_short = matches!(ending, Ending::Unable(_) | Ending::Stopped(Stop::At));
-    let ending = if player.deadlocked && !is_cut_short { Ending::Deadlock } else { ending };
-    FORKER.set(player.has_forker.then(|| (script.clone(), player.child)));
-    Played { ending, steps: player.steps, threaded: false }
 }
 
 /// What the driver needs to know of one run.
@@ -132,7 +137,7 @@ fn options(script: &Script, run: &Run) -> String {
 }
 
 impl Player<'_> {
-    fn listen(&mut self, observer: &mut impl Observer) -> Going {
+    fn listen(&mut self, observer: &mut dyn Observer) -> Going {
         let mut heard = self.child.next();
         if let Heard::CaughtUp = heard {
             // A short batch is answered within microseconds, sooner than a sleeping thread can wake.

@@ -1,9 +1,59 @@
 //! Reads what `driver/_loopdbg/wire.py` writes.
 
 use compact_str::CompactString;
+use strum::FromRepr;
 
-use super::asyncio::Observed;
+use super::observed::Observed;
 use crate::event::{FileId, Frame, Outcome, Place, Raised, TaskId};
+
+/// The first byte of each record.
+#[derive(Debug, Clone, Copy, FromRepr)]
+#[repr(u8)]
+pub(super) enum Tag {
+    File = 1,
+    Output,
+    Frames,
+    Busy,
+    Exiting,
+    Refusal,
+    Reply,
+    Loop,
+    Given,
+    Yielded,
+    Finished,
+    Listening,
+    Abandoned,
+    Enter,
+    Leave,
+    Task,
+    Step,
+    Thrown,
+    Parked,
+    Ended,
+    Ready,
+    Queued,
+    Called,
+    Timer,
+    TimerEnded,
+    Resource,
+    ResourceNamed,
+    WaitsOn,
+    WaitsForTask,
+    NeedsAll,
+    Used,
+    TaskNamed,
+    Cancelled,
+    Uncancelled,
+    Received,
+    ClockHeld,
+    Blocked,
+    Late,
+    Deadlock,
+    Spent,
+    Idle,
+    ForkEnded,
+    Stray,
+}
 
 pub(crate) enum Record {
     File {
@@ -79,34 +129,34 @@ pub(super) struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     pub fn record(&mut self) -> Read<Record> {
-        Ok(match self.byte()? {
-            1 => Record::File { path: self.text()?.into(), text: self.text()?.into() },
-            2 => Record::Output([self.u64()?, self.u64()?]),
-            3 => Record::Frames(self.text()?.split('\0').filter_map(frame).collect()),
-            4 => Record::Busy { spins: self.flag()?, place: self.place()? },
-            5 => Record::Exiting(match self.byte()? {
+        Ok(match Tag::from_repr(self.byte()?).ok_or(Flaw::Garbled)? {
+            Tag::File => Record::File { path: self.text()?.into(), text: self.text()?.into() },
+            Tag::Output => Record::Output([self.u64()?, self.u64()?]),
+            Tag::Frames => Record::Frames(self.text()?.split('\0').filter_map(frame).collect()),
+            Tag::Busy => Record::Busy { spins: self.flag()?, place: self.place()? },
+            Tag::Exiting => Record::Exiting(match self.byte()? {
                 0 => Exit::Orderly,
                 1 => Exit::Raised(self.raised()?),
                 _ => Exit::PipeClosed,
             }),
-            6 => Record::Refusal(self.text()?.into()),
-            7 => Record::Reply(self.text()?.into()),
-            8 => Record::Loop,
-            9 => Record::Given(self.new_task()?),
-            10 => self.yielded()?,
-            11 => Record::Finished {
+            Tag::Refusal => Record::Refusal(self.text()?.into()),
+            Tag::Reply => Record::Reply(self.text()?.into()),
+            Tag::Loop => Record::Loop,
+            Tag::Given => Record::Given(self.new_task()?),
+            Tag::Yielded => self.yielded()?,
+            Tag::Finished => Record::Finished {
                 task: TaskId(self.u32()?),
                 ends_run: self.flag()?,
                 outcome: self.outcome()?,
             },
-            12 => Record::Listening,
-            13 => Record::Abandoned,
-            14 => Record::Enter(self.u32()?),
-            15 => Record::Leave,
-            39 => Record::Deadlock,
-            40 => Record::Spent,
-            41 => Record::Idle,
-            42 => Record::ForkEnded(self.u32()? as i32),
+            Tag::Listening => Record::Listening,
+            Tag::Abandoned => Record::Abandoned,
+            Tag::Enter => Record::Enter(self.u32()?),
+            Tag::Leave => Record::Leave,
+            Tag::Deadlock => Record::Deadlock,
+            Tag::Spent => Record::Spent,
+            Tag::Idle => Record::Idle,
+            Tag::ForkEnded => Record::ForkEnded(self.u32()? as i32),
             tag => Record::Observed(self.observed(tag)?),
         })
     }
@@ -189,84 +239,4 @@ fn frame(text: &str) -> Option<Frame> {
         place: Place::new(FileId((place >> 32) as u32), place as u32),
         lines: lines.into(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::diagnosis::Summary;
-    use crate::engine::Order;
-    use crate::event::{Event, LoopKind};
-    use crate::history::History;
-    use crate::python::asyncio::Translator;
-    use crate::python::coroutines::Call;
-    use crate::python::{Child, Heard, Mode, Script};
-    use crate::random::{Purpose, Random};
-    use crate::report::Explanation;
-    use crate::run::Streams;
-
-    /// What the real driver writes for an asyncio program, up to its deadlock.
-    fn stream(path: &str) -> Vec<u8> {
-        let script = Script::new(None, Mode::File, path);
-        let mut child = Child::start(&script, Streams::Kept, "").unwrap();
-        child.send(b"seed=0 clock=auto steps=999 late=");
-        let mut bytes = Vec::new();
-        while bytes.last() != Some(&39) || !matches!(child.wait_raw(&mut bytes), Heard::Silence) {
-            assert!(!matches!(child.wait_raw(&mut bytes), Heard::Gone(_)));
-        }
-        bytes
-    }
-
-    /// Takes the stream as far as it makes sense.
-    fn follow(bytes: &[u8]) -> Summary {
-        let (mut reader, mut history) = (Reader(bytes), History::default());
-        let (mut translator, mut call) = (Translator::new(0), Call::new(&Order::Fifo));
-        let mut events = vec![Event::Loop { index: 0, kind: LoopKind::Asyncio }];
-        loop {
-            history.extend(&std::mem::take(&mut events));
-            let (Ok(record), false) = (reader.record(), history.has_ended()) else { break };
-            let followed = match record {
-                Record::Observed(record) => translator.take(record, &mut events),
-                Record::Deadlock => {
-                    events.push(Event::Deadlock);
-                    Some(())
-                }
-                Record::Given(task) => {
-                    call.give(task);
-                    Some(())
-                }
-                Record::Listening => call.batch(9).map(drop),
-                Record::Yielded { task, request, place } => call.yielded(task, request, place),
-                Record::Finished { task, ends_run, outcome } => {
-                    call.finished(task, outcome, ends_run)
-                }
-                _ => Some(()),
-            };
-            if followed.is_none() {
-                break;
-            }
-        }
-        history.summary
-    }
-
-    #[test]
-    fn a_cut_or_mutated_stream_is_followed_or_refused_without_a_panic() {
-        let mut random = Random::new(0, Purpose::Program);
-        for case in ["ledger", "importer", "mailer", "uploads"] {
-            let whole = stream(&format!("tests/cases/asyncio/{case}.py"));
-            let steps = follow(&whole).steps;
-            assert!(Explanation::of(&follow(&whole)).to_string().starts_with("Deadlock"));
-            for _ in 0..3000 {
-                let mut bytes = whole[..whole.len()
-                    - random.below(2) as usize * random.below(whole.len() as u32) as usize]
-                    .to_vec();
-                for _ in 0..=random.below(3) {
-                    let at = random.below(bytes.len() as u32) as usize;
-                    bytes[at] = [0, 1, 2, 255, random.below(41) as u8][random.below(5) as usize];
-                }
-                let summary = follow(&bytes);
-                assert!(summary.steps <= steps + 3 && !Explanation::of(&summary).lines.is_empty());
-            }
-        }
-    }
 }

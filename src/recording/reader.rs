@@ -1,10 +1,11 @@
 //! Reads a recording. It is only ever data: nothing in it is run, and no path in it is opened.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use super::{BLOCK_LIMIT, Codec, MAGIC, VERSION};
 use crate::event::{Ending, Event, Source, StepNumber, Stop};
-use crate::run::{Observer, Played, Run};
+use crate::run::{Observer, Play, Played, Run};
 
 /// A recording is refused if its history would take more memory than about this.
 const MEMORY_LIMIT: u64 = 4 << 30;
@@ -53,11 +54,13 @@ impl Recording {
             Some(read.ok().filter(|size| *size as u64 <= BLOCK_LIMIT).map(|_| block).ok_or(damaged))
         })
     }
+}
 
-    pub fn play(&self, run: &Run, observer: &mut impl Observer) -> Played {
+impl Play for Recording {
+    fn play(self: Arc<Self>, run: &Run, observer: &mut dyn Observer) -> Played {
         let mut reader = Reader::default();
         let ending = reader
-            .read(self, run, observer)
+            .read(&self, run, observer)
             .unwrap_or_else(|why| Ending::Unable(format!("cannot open the recording: {why}")));
         observer.observe(&mut reader.events, reader.steps);
         Played { ending, steps: reader.steps, threaded: false }
@@ -81,7 +84,7 @@ impl Reader {
         &mut self,
         recording: &Recording,
         run: &Run,
-        observer: &mut impl Observer,
+        observer: &mut dyn Observer,
     ) -> Result<Ending, String> {
         for block in recording.blocks() {
             let mut rest = &block?[..];

@@ -3,27 +3,13 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::{Recording, Writer};
-use crate::event::{Ending, Event, StepNumber, Stop};
+use crate::event::{Ending, Event, Stop};
 use crate::history::History;
 use crate::history::tests::state;
 use crate::programs::{give, programs, seeded};
 use crate::random::{Purpose, Random};
-use crate::run::{Kind, Observer, Plan, Program};
+use crate::run::{Code, Kind, Plan, Program};
 use crate::tui::Headless;
-
-impl Observer for Vec<Event> {
-    fn records(&self) -> bool {
-        true
-    }
-
-    fn observe(&mut self, events: &mut Vec<Event>, _: StepNumber) {
-        self.append(events);
-    }
-
-    fn stop(&self) -> Option<Stop> {
-        None
-    }
-}
 
 fn plan(kind: Kind) -> Plan {
     Plan::new(String::new(), Vec::new(), kind)
@@ -31,7 +17,7 @@ fn plan(kind: Kind) -> Plan {
 
 fn events(kind: Kind) -> Vec<Event> {
     let mut events = Vec::new();
-    plan(kind).run_of(0).play(&mut events);
+    plan(kind).run_of(0).play(&mut |more: &[Event]| events.extend_from_slice(more));
     events
 }
 
@@ -42,7 +28,7 @@ fn saved(events: &[Event]) -> Vec<u8> {
 }
 
 fn opened(bytes: Vec<u8>) -> Result<Kind, String> {
-    Ok(Kind::Recording(Arc::new(Recording::new(bytes)?)))
+    Ok(Kind::Fixed(Code::Recording(Arc::new(Recording::new(bytes)?))))
 }
 
 fn released() -> impl Iterator<Item = Vec<u8>> {
@@ -66,9 +52,9 @@ proptest! {
         }).kind);
         let read = events(opened(saved(&live)).unwrap());
         prop_assert_eq!(&live, &read);
-        let [live, read] = [live, read].map(|mut events| {
+        let [live, read] = [live, read].map(|events| {
             let mut history = History::default();
-            history.observe(&mut events, 0);
+            history.extend(&events);
             (0..=history.last()).map(|step| state(history.at(step).unwrap())).collect::<Vec<_>>()
         });
         prop_assert_eq!(live, read);

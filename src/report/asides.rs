@@ -1,7 +1,7 @@
 //! What a report adds whatever its verdict: the run's timing, and lost exceptions.
 
-use super::explanation::{LINKS, LISTED, Tone, VALUE_LIMIT, Writer};
-use super::words::Words;
+use super::words::{Words, at};
+use super::writer::{LINKS, LISTED, Tone, VALUE_LIMIT, Writer};
 use crate::event::{Ending, StepNumber, TaskId};
 use crate::text::{brief, count, harmless};
 
@@ -99,7 +99,7 @@ impl Writer<'_> {
                 "{} had {}{}, after step {step}",
                 harmless(whose),
                 brief(&raised.text, VALUE_LIMIT),
-                run.at(raised.place)
+                at(run, raised.place)
             );
             (text, (*step, TaskId(0)))
         });

@@ -9,19 +9,22 @@ mod json;
 mod perfetto;
 #[cfg(feature = "cli")]
 mod state;
+mod stuck;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "cli")]
 mod trace;
+mod verdict;
 mod words;
+mod writer;
 
 pub(crate) use self::explanation::Explanation;
 pub(crate) use self::words::Words;
 #[cfg(feature = "cli")]
 pub(crate) use self::{
-    explanation::Tone,
     json::JsonReport,
     perfetto::Perfetto,
     state::State,
     trace::{Traced, Tracer},
+    writer::Tone,
 };

@@ -50,7 +50,7 @@ impl<'a> Words<'a> {
 
     /// ` at deadlock.rs:12`, or nothing.
     pub fn at(self, place: Option<Place>) -> String {
-        self.run.at(place)
+        at(self.run, place)
     }
 
     /// `spins at app.py:12`.
@@ -112,11 +112,9 @@ impl<'a> Words<'a> {
     }
 }
 
-impl Summary {
-    /// ` at deadlock.rs:12`, or nothing.
-    pub(super) fn at(&self, place: Option<Place>) -> String {
-        let Some(place) = place else { return String::new() };
-        let path = self.path(place);
-        format!(" at {}:{}", harmless(path.rsplit('/').next().unwrap_or(path)), place.line)
-    }
+/// ` at deadlock.rs:12`, or nothing.
+pub(super) fn at(run: &Summary, place: Option<Place>) -> String {
+    let Some(place) = place else { return String::new() };
+    let path = run.path(place);
+    format!(" at {}:{}", harmless(path.rsplit('/').next().unwrap_or(path)), place.line)
 }

@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Observer, Run, spawn_worker};
@@ -15,6 +16,13 @@ const BACKLOG: usize = 1 << 15;
 /// Kept events are handed over once they are this many, or the reader has had none for this long.
 const BATCH: usize = 1 << 13;
 const BATCH_AGE: Duration = Duration::from_millis(5);
+
+/// How often a quiet run is looked at, for an interrupt or the timeout.
+const LOOK: Duration = Duration::from_millis(20);
+
+/// Reading tiny batches would spend the program's time on waking this thread.
+const SMALL_BATCH: usize = 2048;
+const BATCH_TIME: Duration = Duration::from_micros(100);
 
 /// How long a stopped run has to return from its step, before it is left behind.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -125,6 +133,30 @@ impl Feed {
             events.extend(self.shared.spools.iter().flat_map(|spools| spools.drain()));
             events.push(Event::Ended(Box::new(Ending::Stopped(stop))));
             self.ended = true;
+        }
+    }
+
+    /// Shows `take` all the events, and none every so often while the program is quiet. The notice
+    /// should unpark this thread.
+    pub fn read_to_end<E>(
+        mut self,
+        interrupted: &AtomicBool,
+        mut take: impl FnMut(&[Event]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut events = Vec::new();
+        loop {
+            if interrupted.load(Relaxed) {
+                self.stop(Stop::Interrupted);
+            }
+            events.clear();
+            self.take(&mut events);
+            take(&events)?;
+            match events.last() {
+                Some(Event::Ended(_)) => return Ok(()),
+                None => thread::park_timeout(LOOK),
+                Some(_) if events.len() < SMALL_BATCH => thread::sleep(BATCH_TIME),
+                Some(_) => {}
+            }
         }
     }
 

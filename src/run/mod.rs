@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 mod feed;
+mod lateness;
+mod observer;
 mod plan;
 mod program;
 mod rust;
@@ -12,13 +14,14 @@ use std::time::Duration;
 
 #[cfg(feature = "cli")]
 pub(crate) use self::feed::{Feed, Notice};
+pub(crate) use self::lateness::{Delay, Lateness};
+pub(crate) use self::observer::Observer;
 pub(crate) use self::plan::{DEFAULT_MAX_STEPS, Plan};
 pub(crate) use self::program::Kind;
 pub use self::program::Program;
 use self::rust::RustProgram;
 use crate::engine::{Engine, Order};
 use crate::event::{Difference, Ending, Event, StepNumber, Stop, Stream};
-use crate::random::{Purpose, Random};
 use crate::swarm::Swarm;
 
 /// Everything that decides what a run does.
@@ -34,34 +37,6 @@ pub(crate) struct Run {
     pub streams: Streams,
     /// Where another loop parts from this run.
     pub difference: Option<Arc<Difference>>,
-}
-
-/// Which steps of an asyncio program are late, as on a busy machine.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Lateness {
-    None,
-    /// A quarter of the steps, by up to `most` microseconds, as a generator in this state says.
-    Seeded {
-        state: u64,
-        most: u32,
-    },
-    Listed(Arc<[Delay]>),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Delay {
-    /// As in [`Event::Late`].
-    pub key: u64,
-    pub micros: u32,
-}
-
-impl Lateness {
-    /// Lateness below a race's margin finds nothing, so the scale varies with the seed.
-    pub fn of(seed: u64) -> Self {
-        let mut random = Random::new(seed, Purpose::Lateness);
-        let most = [1_000, 4_000, 10_000, 20_000, 20_000, 40_000][random.below(6) as usize];
-        Self::Seeded { state: random.below_u64(u64::MAX), most }
-    }
 }
 
 /// What becomes of a program's output.
@@ -87,41 +62,18 @@ impl Streams {
     }
 }
 
-impl Code {
-    pub fn is_python(&self) -> bool {
-        match self {
-            #[cfg(feature = "cli")]
-            Self::Python(_) => true,
-            _ => false,
-        }
-    }
-}
-
 #[derive(Clone)]
 pub(crate) enum Code {
     Rust(Arc<RustProgram>),
     Swarm(Arc<Swarm>),
-    #[cfg(feature = "cli")]
-    Python(Arc<crate::python::Script>),
-    #[cfg(feature = "cli")]
-    Recording(Arc<crate::recording::Recording>),
+    Python(Arc<dyn Play>),
+    Recording(Arc<dyn Play>),
 }
 
-/// Whoever wants a run's events, or wants it to stop.
-pub(crate) trait Observer {
-    /// If not, the run makes no events and is several times as fast.
-    fn records(&self) -> bool;
-
-    /// Empties `events`, which reach into step `steps`. It may block, to hold the program back.
-    fn observe(&mut self, events: &mut Vec<Event>, steps: StepNumber);
-
-    /// The same before every step, which may never return. The events need not be read at once.
-    #[inline]
-    fn keep(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
-        self.observe(events, steps);
-    }
-
-    fn stop(&self) -> Option<Stop>;
+/// A program that is not in this binary.
+pub(crate) trait Play: Send + Sync {
+    /// Tells the observer everything but the ending.
+    fn play(self: Arc<Self>, run: &Run, observer: &mut dyn Observer) -> Played;
 }
 
 /// The little that is known of a run without its events.
@@ -141,10 +93,7 @@ impl Run {
         let mut played = match &self.code {
             Code::Rust(program) => rust::play(program, self, observer),
             Code::Swarm(swarm) => swarm::play(swarm, self, observer),
-            #[cfg(feature = "cli")]
-            Code::Python(script) => crate::python::play(script, self, observer),
-            #[cfg(feature = "cli")]
-            Code::Recording(recording) => recording.play(self, observer),
+            Code::Python(other) | Code::Recording(other) => other.clone().play(self, observer),
         };
         if self.difference.is_some() && played.ending != Ending::Stopped(Stop::At) {
             played.ending = Ending::Diverged;

@@ -65,29 +65,29 @@ impl Plan {
     }
 
     pub fn shows_seed(&self) -> bool {
-        self.shuffle || self.seed.is_some() || matches!(self.kind, Kind::Swarm(_))
+        self.shuffle || self.seed.is_some() || self.is_swarm()
     }
 
     /// Whether the program is code in this process that may print, and start threads.
     pub fn is_users_rust(&self) -> bool {
-        matches!(&self.kind, Kind::Rust(program) if !program.is_scenario)
+        matches!(&self.kind, Kind::Fixed(Code::Rust(program)) if !program.is_scenario)
     }
 
     pub fn is_python(&self) -> bool {
-        match self.kind {
-            #[cfg(feature = "cli")]
-            Kind::Python(_) => true,
-            _ => false,
-        }
+        matches!(self.kind, Kind::Fixed(Code::Python(_)))
     }
 
     pub fn is_recording(&self) -> bool {
-        !self.is_python() && !matches!(self.kind, Kind::Rust(_) | Kind::Swarm(_))
+        matches!(self.kind, Kind::Fixed(Code::Recording(_)))
+    }
+
+    pub fn is_swarm(&self) -> bool {
+        matches!(self.kind, Kind::Swarm(_))
     }
 
     /// Whether a failing run has anything to take away.
     pub fn can_shrink(&self) -> bool {
-        self.shuffle || self.is_python() || matches!(self.kind, Kind::Swarm(_))
+        self.shuffle || self.is_python() || self.is_swarm()
     }
 
     pub fn with_seed(&self, seed: u64) -> Self {
@@ -97,11 +97,7 @@ impl Plan {
     /// The run of `seed`, before any shrinking.
     pub fn run_of(&self, seed: u64) -> Run {
         let code = match &self.kind {
-            Kind::Rust(program) => Code::Rust(program.clone()),
-            #[cfg(feature = "cli")]
-            Kind::Python(script) => Code::Python(script.clone()),
-            #[cfg(feature = "cli")]
-            Kind::Recording(recording) => Code::Recording(recording.clone()),
+            Kind::Fixed(code) => code.clone(),
             Kind::Swarm(generate) => {
                 Code::Swarm(Arc::new(generate(self.tasks.unwrap_or(DEFAULT_TASKS), seed)))
             }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::Code;
 use super::rust::{Epilogue, RustProgram, Setup};
 use crate::runtime::{IntoCoroutine, Loop, task};
 use crate::swarm::Swarm;
@@ -26,13 +27,10 @@ pub struct Program {
 
 #[derive(Clone)]
 pub(crate) enum Kind {
-    Rust(Arc<RustProgram>),
+    /// The same code for every seed.
+    Fixed(Code),
     /// Makes the swarm of a size and a seed.
     Swarm(fn(u32, u64) -> Swarm),
-    #[cfg(feature = "cli")]
-    Python(Arc<crate::python::Script>),
-    #[cfg(feature = "cli")]
-    Recording(Arc<crate::recording::Recording>),
 }
 
 impl Program {
@@ -64,7 +62,7 @@ impl Program {
     /// its checkout.
     #[must_use]
     pub fn source(mut self, path: impl Into<Cow<'static, str>>, text: &'static str) -> Self {
-        if let Kind::Rust(program) = &mut self.kind {
+        if let Kind::Fixed(Code::Rust(program)) = &mut self.kind {
             Arc::make_mut(program).sources.push((path.into(), text));
         }
         self
@@ -83,6 +81,6 @@ impl Program {
 
     fn rust(name: String, setup: Setup, is_scenario: bool) -> Self {
         let program = RustProgram { setup, is_scenario, sources: Vec::new() };
-        Self { name, about: String::new(), kind: Kind::Rust(Arc::new(program)) }
+        Self { name, about: String::new(), kind: Kind::Fixed(Code::Rust(Arc::new(program))) }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::core;
+use super::current;
 use crate::event::{Event, Stream, Tick};
 use crate::random::{Purpose, Random};
 
@@ -12,7 +12,7 @@ use crate::random::{Purpose, Random};
 /// # Panics
 /// Outside a task.
 pub fn now() -> Tick {
-    core::with("now", |core| core.engine.now())
+    current::with("now", |core| core.engine.now())
 }
 
 /// The seed of this run, for a random number generator of your own. It is 0 unless one was given.
@@ -20,7 +20,7 @@ pub fn now() -> Tick {
 /// # Panics
 /// Outside a task.
 pub fn seed() -> u64 {
-    core::with("seed", |core| core.seed)
+    current::with("seed", |core| core.seed)
 }
 
 /// The run's next random number in `range`. One seed always gives one sequence.
@@ -30,7 +30,7 @@ pub fn seed() -> u64 {
 #[track_caller]
 pub fn random(range: Range<u64>) -> u64 {
     assert!(!range.is_empty(), "loopdbg::random was given the empty range {range:?}");
-    core::with("random", |core| {
+    current::with("random", |core| {
         let random = core.random.get_or_insert_with(|| Random::new(core.seed, Purpose::Program));
         range.start + random.below_u64(range.end - range.start)
     })
@@ -39,7 +39,7 @@ pub fn random(range: Range<u64>) -> u64 {
 /// Writes a line of output. The debugger ties it to this step, and a hunt keeps it quiet.
 pub fn log(line: impl Display) {
     let line = format!("{line}\n");
-    let kept = core::try_with(|core| {
+    let kept = current::try_with(|core| {
         let event = || Event::Output { stream: Stream::Stdout, bytes: line.as_bytes().into() };
         core.keeps_log.then(|| core.engine.record(event))
     });

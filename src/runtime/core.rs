@@ -1,25 +1,18 @@
-//! The part of a loop that its tasks' futures reach, through a thread-local.
-//!
-//! A loop moves its core into the thread-local while it steps, and takes it back afterwards. No
-//! code of the program's runs while the core is borrowed: that includes wakers, `Drop` and `Debug`.
+//! The part of a loop that its tasks' futures reach.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::Waker;
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use super::coroutine::{Body, GivenName, Resume, Site, short_name};
+use super::files::Files;
 use super::outcome::Result;
 use super::value::Value;
 use crate::engine::{Engine, Order};
-use crate::event::{
-    Cause, Event, File, FileId, On, Place, ResourceId, ResourceKind, TaskId, WaitId,
-};
+use crate::event::{Cause, Event, On, Place, ResourceId, ResourceKind, TaskId, WaitId};
 use crate::random::Random;
 
 /// Never zero, so that a polled handle fits in a register.
@@ -27,15 +20,6 @@ pub(super) type LoopId = std::num::NonZeroU32;
 
 /// Names a wait on a foreign future, even after it has ended.
 pub(super) type Ticket = u64;
-
-/// Finds a source file by the path that the compiler gave it.
-pub(crate) type SourceFinder = Arc<dyn Fn(&str) -> File + Send + Sync>;
-
-thread_local! {
-    // Empty whenever the thread ends, and without a destructor it is quicker to reach.
-    static CURRENT: ManuallyDrop<RefCell<Option<Box<Core>>>> =
-        const { ManuallyDrop::new(RefCell::new(None)) };
-}
 
 pub(super) struct Core {
     pub id: LoopId,
@@ -253,82 +237,8 @@ impl Core {
         self.slots.iter().zip(hopeful).any(|(slot, hopeful)| slot.outcome.is_none() && !hopeful)
     }
 
-    /// Places cost a look-up, so a run that nobody watches has none.
     #[inline]
     pub fn place(&mut self, site: Site) -> Option<Place> {
-        if !self.engine.recording {
-            return None;
-        }
-        let file = match self.files.last {
-            Some((path, file)) if std::ptr::eq(path, site.file()) => file,
-            _ => self.file(site.file()),
-        };
-        self.files.last = Some((site.file(), file));
-        Place::new(file, site.line())
+        self.files.place(site, &mut self.engine)
     }
-
-    #[inline(never)]
-    pub fn file(&mut self, path: &str) -> FileId {
-        if let Some(file) = self.files.ids.get(path) {
-            return *file;
-        }
-        let file = FileId(self.files.paths.len() as u32);
-        self.files.paths.push(path.into());
-        self.files.ids.insert(path.into(), file);
-        if let Some(find) = &self.files.finder {
-            self.engine.record(|| Event::File(Box::new(find(path))));
-        }
-        file
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Files {
-    pub paths: Vec<Arc<str>>,
-    pub finder: Option<SourceFinder>,
-    ids: FxHashMap<Box<str>, FileId>,
-    last: Option<(&'static str, FileId)>,
-}
-
-/// Lends `home`'s core to this thread for as long as `work` runs.
-#[inline]
-pub(super) fn enter<R>(home: &mut Option<Box<Core>>, work: impl FnOnce() -> R) -> R {
-    struct Lent<'a>(&'a mut Option<Box<Core>>);
-    impl Lent<'_> {
-        // While ours is lent, `home` holds the core of the loop that we run inside, if any.
-        fn swap(&mut self) {
-            CURRENT.with(|current| std::mem::swap(self.0, &mut *current.borrow_mut()));
-        }
-    }
-    impl Drop for Lent<'_> {
-        fn drop(&mut self) {
-            self.swap();
-        }
-    }
-    let mut lent = Lent(home);
-    lent.swap();
-    work()
-}
-
-/// Works on the loop that is stepping on this thread. `what` names the caller, for the panic.
-#[inline(always)]
-pub(super) fn with<R>(what: &'static str, work: impl FnOnce(&mut Core) -> R) -> R {
-    match try_with(|core| Some(work(core))) {
-        Some(result) => result,
-        None => outside_a_loop(what),
-    }
-}
-
-/// Gives nothing if no loop is stepping on this thread.
-#[inline(always)]
-pub(super) fn try_with<R>(work: impl FnOnce(&mut Core) -> Option<R>) -> Option<R> {
-    CURRENT.with(|current| work(current.try_borrow_mut().ok()?.as_deref_mut()?))
-}
-
-#[cold]
-fn outside_a_loop(what: &str) -> ! {
-    panic!(
-        "loopdbg::{what} was used outside a loopdbg loop: it works only in a task run by \
-         loopdbg::run_all, loopdbg::Loop or loopdbg::main"
-    )
 }

@@ -7,6 +7,8 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::core::LoopId;
+use super::current;
 use super::outcome::{Result, TaskOutput};
 use super::value::Value;
 use crate::event::TaskId;
@@ -90,7 +92,7 @@ impl<T: 'static> IntoCoroutine for Coroutine<T> {
 /// A task that returns a `T`. Pass it to [`join`](crate::join) as often as you like.
 pub struct Task<T> {
     pub(super) id: TaskId,
-    pub(super) home: super::core::LoopId,
+    pub(super) home: LoopId,
     pub(super) returns: PhantomData<fn() -> T>,
 }
 
@@ -135,7 +137,7 @@ impl<F: Future<Output: TaskOutput>> Resume for F {
     fn resume(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         self.poll(context).map(|output| {
             let result = output.into_result();
-            super::core::with("Loop", |core| {
+            current::with("Loop", |core| {
                 core.outcome_in_step().get_or_insert_with(|| result.map(Value::new));
             });
         })

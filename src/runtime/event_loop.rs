@@ -4,13 +4,15 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use super::core::{self, Core, SourceFinder};
+use super::core::Core;
 use super::coroutine::{IntoCoroutine, Task};
+use super::current;
 use super::error::{RunError, Stuck};
+use super::files::SourceFinder;
 use super::inbox::{Inbox, Remote};
+use super::join::Joinable;
 use super::outcome::Result;
 use super::poller::Poller;
-use super::requests::Joinable;
 use super::step::Step;
 use super::value::Value;
 use crate::engine::{Engine, Order};
@@ -215,7 +217,7 @@ impl Loop {
     /// The only way forward. `more` is asked before each step, and `begun` is called before the poll.
     #[inline(always)]
     fn step_while(&mut self, mut more: impl FnMut(&Poller) -> bool, mut begun: impl FnMut()) {
-        core::enter(&mut self.core, || {
+        current::enter(&mut self.core, || {
             while more(&self.poller)
                 && let Some(task) = self.poller.begin()
             {
@@ -315,14 +317,14 @@ impl Loop {
         self.step_while(
             |_| left.get() > 0,
             || {
-                let more = core::with("Loop", |core| begun(&mut core.engine));
+                let more = current::with("Loop", |core| begun(&mut core.engine));
                 left.set(if more { left.get() - 1 } else { 0 });
             },
         );
     }
 
     pub(crate) fn read_mail(&mut self) {
-        core::enter(&mut self.core, || self.poller.read_mail());
+        current::enter(&mut self.core, || self.poller.read_mail());
     }
 
     pub(crate) fn engine(&self) -> &Engine {
@@ -375,6 +377,8 @@ impl Drop for Loop {
         self.poller.inbox.close();
         let newborn = std::mem::take(&mut self.core_mut().newborn);
         // Inside the loop, so that an unfinished task's destructors can still ask it things.
-        core::enter(&mut self.core, || drop((std::mem::take(&mut self.poller.futures), newborn)));
+        current::enter(&mut self.core, || {
+            drop((std::mem::take(&mut self.poller.futures), newborn))
+        });
     }
 }

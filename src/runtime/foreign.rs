@@ -8,8 +8,9 @@ use std::pin::pin;
 
 use compact_str::{CompactString, ToCompactString};
 
-use super::core::{self, LoopId, Ticket};
+use super::core::{LoopId, Ticket};
 use super::coroutine::Site;
+use super::current;
 use super::inbox::{Inbox, Message};
 use crate::event::{Event, On, ResourceId, ResourceKind, TaskId};
 
@@ -55,7 +56,7 @@ pub fn hold<F: IntoFuture, N: fmt::Display>(
     let (name, site) = (name.to_compact_string(), Location::caller());
     async move {
         let guard = named(name.clone(), ResourceKind::Lock, site, acquire).await;
-        core::with("hold", |core| {
+        current::with("hold", |core| {
             let resource = core.resource(&name, ResourceKind::Lock);
             let place = core.place(site);
             let task = core.engine.current();
@@ -90,7 +91,7 @@ impl<G> DerefMut for Held<G> {
 impl<G> Drop for Held<G> {
     fn drop(&mut self) {
         let (resource, holder) = (self.resource, self.holder);
-        core::try_with(|core| {
+        current::try_with(|core| {
             let ours = core.id == self.home;
             ours.then(|| core.engine.record(|| Event::Released { resource, holder }))
         });
@@ -107,8 +108,10 @@ struct Named {
 impl Drop for Named {
     fn drop(&mut self) {
         let Self { home, task, ticket } = *self;
-        if core::try_with(|core| (core.id == home).then(|| core.cancel_foreign_wait(task, ticket)))
-            .is_none()
+        if current::try_with(|core| {
+            (core.id == home).then(|| core.cancel_foreign_wait(task, ticket))
+        })
+        .is_none()
         {
             Inbox::post_to(home, Message::CancelForeign(task, ticket));
         }
@@ -125,7 +128,7 @@ async fn named<F: IntoFuture>(
     let mut standing: Option<Named> = None;
     poll_fn(|context| {
         let poll = future.as_mut().poll(context);
-        let begun = core::with("wait_on", |core| {
+        let begun = current::with("wait_on", |core| {
             let (home, task) = (core.id, core.engine.current());
             let stands = standing.as_ref().is_some_and(|it| core.has_foreign_wait(task, it.ticket));
             (poll.is_pending() && !stands).then(|| {

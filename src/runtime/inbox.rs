@@ -6,8 +6,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Wake;
 use std::time::Duration;
 
-use super::core::{self, LoopId, Ticket};
+use super::core::{LoopId, Ticket};
 use super::coroutine::{Body, IntoCoroutine};
+use super::current;
 use crate::event::{Cause, On, TaskId, WaitId};
 
 /// Lets a sleep that is dropped far from its loop find it, without a handle in every sleep.
@@ -100,7 +101,7 @@ impl Wake for Signal {
 
     fn wake_by_ref(self: &Arc<Self>) {
         let task = TaskId(self.task.load(Ordering::Relaxed));
-        let direct = core::try_with(|core| {
+        let direct = current::try_with(|core| {
             (core.id == self.inbox.id).then(|| core.wake(task, Cause::Woken))
         });
         if direct.is_none() {

@@ -1,31 +1,21 @@
 //! Takes a step by polling a future.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::fmt::{self, Write};
-use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
-use std::sync::{Arc, Once};
 use std::task::{Context, Poll, Waker};
 
-use compact_str::CompactString;
-
-use super::core::{self, Core};
+use super::core::Core;
 use super::coroutine::Resume;
+use super::current;
 use super::inbox::{Inbox, Message, Signal};
-use super::outcome::{Exception, Origin, Result};
-use super::value::Value;
-use crate::event::{Cause, Event, On, Outcome, Place, Raised, TaskId};
-
-/// The longest text kept for a value, in bytes.
-const VALUE_LIMIT: usize = 1 << 16;
+use super::outcome::Exception;
+use super::panics::catch;
+use super::shown::record_outcome;
+use crate::event::{Cause, On, TaskId};
 
 const LENT: usize = 4;
-
-thread_local! {
-    static PANIC_ORIGIN: RefCell<Option<Origin>> = const { RefCell::new(None) };
-}
 
 /// Every method but the constructor needs the loop's core to be entered.
 pub(super) struct Poller {
@@ -43,7 +33,7 @@ pub(super) struct Poller {
 
 #[inline(always)]
 fn with_core<R>(work: impl FnOnce(&mut Core) -> R) -> R {
-    core::with("Loop", work)
+    current::with("Loop", work)
 }
 
 fn new_waker(inbox: &Arc<Inbox>) -> (Arc<Signal>, Waker) {
@@ -207,68 +197,8 @@ fn raise(exception: Exception) {
     drop(replaced);
 }
 
-#[inline(never)]
-fn record_outcome() {
-    let result = with_core(|core| core.outcome_in_step().clone()).expect("the task has ended");
-    let text = describe(&result);
-    with_core(|core| {
-        let outcome = match &result {
-            Ok(_) => Outcome::Returned(text),
-            Err(exception) => Outcome::Raised(Box::new(raised(core, exception, text))),
-        };
-        core.engine.record(|| Event::Finished(outcome));
-    });
-}
-
 /// Calls combinators' wakers.
 #[cold]
 fn wake_due() {
     with_core(Core::take_due).into_iter().for_each(Waker::wake);
-}
-
-#[inline(always)]
-fn catch<R>(work: impl FnOnce() -> R) -> Result<R> {
-    panic::catch_unwind(AssertUnwindSafe(work))
-        .map_err(|payload| Exception::from_unwind(payload, PANIC_ORIGIN.take()))
-}
-
-fn raised(core: &mut Core, exception: &Exception, text: CompactString) -> Raised {
-    let place = exception.origin().and_then(|(path, line)| Place::new(core.file(path), *line));
-    let from = exception.from.filter(|(home, _)| *home == core.id).map(|(_, task)| task);
-    Raised { kind: exception.kind().into(), text, place, from }
-}
-
-fn describe(result: &Result<Value>) -> CompactString {
-    struct Bounded(CompactString);
-    impl Write for Bounded {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            let fits = text.floor_char_boundary(VALUE_LIMIT - self.0.len());
-            self.0.push_str(&text[..fits]);
-            if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
-        }
-    }
-    let mut text = Bounded(CompactString::default());
-    let written = catch(|| match result {
-        Ok(value) => write!(text, "{value:?}"),
-        Err(exception) => write!(text, "{exception:?}"),
-    });
-    if !matches!(written, Ok(Ok(()))) {
-        text.0.push('…');
-    }
-    text.0
-}
-
-/// From now on a task's panic notes its line, which only a hook can learn. It is not printed if its
-/// loop is a report's, because the report tells of it.
-pub(crate) fn note_task_panics() {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if core::try_with(|core| core.files.finder.as_ref().map(drop)).is_none() {
-                return previous(info);
-            }
-            PANIC_ORIGIN.set(info.location().map(|at| (at.file().to_owned().into(), at.line())));
-        }));
-    });
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{End, Op, Swarm};
+use crate::reduce::drop_runs;
 
 /// Says whether a candidate will do, or nothing to end the search.
 type Holds<'a> = &'a mut dyn FnMut(&Arc<Swarm>) -> Option<bool>;
@@ -56,24 +57,17 @@ impl Shrinker<'_> {
         Some(())
     }
 
-    /// Drops runs of parts, from half of them down to single ones. The swarm is cut as it goes, so
-    /// that each try costs only as much as what is left.
+    /// The swarm is cut as it goes, so that each try costs only as much as what is left.
     fn drop_runs(
         &mut self,
         count: fn(&Swarm) -> u32,
         without: fn(&Swarm, std::ops::Range<u32>) -> Swarm,
     ) -> Option<()> {
-        let mut size = count(&self.best).saturating_mul(2);
-        while size > 1 {
-            size = size.min(count(&self.best)).div_ceil(2).max(1);
-            let mut start = 0;
-            while start < count(&self.best) {
-                if !self.accept(without(&self.best, start..start + size))? {
-                    start += size;
-                }
-            }
-        }
-        Some(())
+        drop_runs(
+            self,
+            |this| count(&this.best) as usize,
+            |this, gone| this.accept(without(&this.best, gone.start as u32..gone.end as u32)),
+        )
     }
 }
 

@@ -10,16 +10,15 @@ use ratatui::layout::Rect;
 use super::Opening;
 use super::breakpoint::Breakpoint;
 use super::filter::{self, Filter};
-use super::jump::{Goal, Jump, Seek};
+use super::jump::{Goal, Jump};
 use super::keys::{Action, Way};
 use super::layout::{Pane, Scroll};
 use super::search::SeedSearch;
 use super::session::Session;
 use super::theme::Theme;
 use super::view::{Link, View};
-use super::why::why;
 use crate::at::At;
-use crate::event::{On, StepNumber, TaskId};
+use crate::event::{StepNumber, TaskId};
 use crate::history::Moment;
 use crate::platform::Spools;
 use crate::run::{Notice, Plan, Run};
@@ -65,7 +64,7 @@ pub(super) struct App {
     pub suspend: bool,
     pub quit: bool,
     /// Where each jump came from.
-    trail: Vec<(StepNumber, TaskId, bool)>,
+    pub trail: Vec<(StepNumber, TaskId, bool)>,
     /// Whether `f` shrinks what it finds.
     shrinks: bool,
     spools: Option<Arc<Spools>>,
@@ -233,208 +232,8 @@ impl App {
         }
     }
 
-    pub fn focus_on(&mut self, pane: Pane) {
-        self.focus = pane;
-        self.tab = if pane.is_tab() { pane } else { self.tab };
-    }
-
-    pub fn select(&mut self, task: TaskId) {
-        (self.selected, self.pinned) = (task, true);
-        self.rehome(&[Pane::Tasks, Pane::Timeline, Pane::Source, Pane::Detail]);
-    }
-
-    /// A jump to a recorded step, about `task` if there is one.
-    pub fn visit(&mut self, step: StepNumber, task: Option<TaskId>) {
-        (self.jump, self.playing) = (None, None);
-        let step = step.min(self.session.history.last());
-        self.leave_trail(step);
-        self.go(step);
-        if let Some(task) =
-            task.filter(|task| self.moment().is_some_and(|it| task.index() < it.born))
-        {
-            self.selected = task;
-        }
-    }
-
-    /// Puts the pane's cursor on a row, and selects that row's task where rows are tasks.
-    pub fn point(&mut self, pane: Pane, row: usize) {
-        self.scrolls[pane as usize].cursor = Some(row);
-        self.scrolls[pane as usize].adrift = false;
-        if (!pane.is_tab() || pane == Pane::Timeline)
-            && let Some(task) = self.link_at_cursor().and_then(|link| link.task)
-        {
-            self.select(task);
-        }
-    }
-
-    fn say(&mut self, message: impl Into<String>) {
+    pub fn say(&mut self, message: impl Into<String>) {
         self.message = Some(message.into());
-    }
-
-    fn jump_to(&mut self, at: At) {
-        self.start(Goal::At(at), Way::Forward, 1);
-    }
-
-    fn start(&mut self, goal: Goal, way: Way, count: u64) {
-        (self.jump, self.playing) = (Some(Jump::new(goal, way, count, self.cursor)), None);
-        self.seek();
-    }
-
-    /// Takes the jump as far as it can go now, and says whether it got anywhere.
-    fn seek(&mut self) -> bool {
-        let Some(jump) = &mut self.jump else { return false };
-        let goal = jump.goal;
-        match jump.seek(&self.session, &self.breakpoints) {
-            Seek::Needs(step) => {
-                self.session.want(step);
-                return false;
-            }
-            Seek::Searching => return true,
-            Seek::Nowhere(why) => self.say(why),
-            Seek::Found(step, note) => {
-                if goal != Goal::Step {
-                    self.leave_trail(step);
-                }
-                // These are about whichever task takes the step.
-                self.pinned &=
-                    !matches!(goal, Goal::At(At::Deadlock) | Goal::Exception | Goal::Breakpoint);
-                self.go(step);
-                self.tab = if goal == Goal::At(At::Deadlock) { Pane::Report } else { self.tab };
-                self.focus = if self.focus.is_tab() { self.tab } else { self.focus };
-                self.playing = self.playing.filter(|_| note.is_none());
-                self.message = note.or(self.message.take());
-            }
-        }
-        self.jump = None;
-        self.session.want(self.cursor);
-        true
-    }
-
-    fn go(&mut self, step: StepNumber) {
-        let last_loop = self.moment().map(|moment| moment.loop_index);
-        self.cursor = step;
-        self.session.want(step);
-        self.rehome(&Pane::ALL);
-        let Some(moment) = self.session.history.at(step) else { return };
-        self.pinned &= self.selected.index() < moment.born && last_loop == Some(moment.loop_index);
-        if !self.pinned {
-            self.selected = moment.stepped().map_or(TaskId(0), |(task, _)| task);
-        }
-        self.filter.search(moment, filter::FIRST_SLICE);
-    }
-
-    /// Lets these panes find the action again.
-    fn rehome(&mut self, panes: &[Pane]) {
-        for pane in panes.iter().filter(|pane| **pane != Pane::Report) {
-            let scroll = &mut self.scrolls[*pane as usize];
-            (scroll.cursor, scroll.adrift) = (None, false);
-        }
-    }
-
-    fn leave_trail(&mut self, to: StepNumber) {
-        if to != self.cursor {
-            self.trail.push((self.cursor, self.selected, self.pinned));
-        }
-    }
-
-    fn go_back(&mut self, count: u64) {
-        let keep = self.trail.len().saturating_sub(count.max(1).try_into().unwrap_or(usize::MAX));
-        let Some((step, selected, pinned)) = self.trail.drain(keep..).next() else {
-            return self.say("There is no jump to come back from.");
-        };
-        (self.jump, self.playing) = (None, None);
-        self.go(step);
-        (self.selected, self.pinned) = (selected, pinned);
-    }
-
-    fn ask_why(&mut self) {
-        let Some(view) = View::of(self).filter(|view| view.selected.is_some()) else { return };
-        let knots = view.knots();
-        let cycle = knots.and_then(|knots| knots.closed_in(knots.closed_at(self.selected)?));
-        let reason = why(view.moment, view.words, self.selected, cycle);
-        self.visit(reason.step, Some(reason.task));
-        self.say(reason.text);
-    }
-
-    /// Takes the steps that are due, and gives the time until the next.
-    fn play(&mut self) -> Option<Duration> {
-        let due = self.playing.filter(|_| self.jump.is_none())?;
-        let now = Instant::now();
-        if now < due {
-            return Some(due - now);
-        }
-        let steps = SPEEDS[self.speed].div_ceil(30);
-        let pause = Duration::from_secs(steps.into()) / SPEEDS[self.speed];
-        let history = &self.session.history;
-        let is_hit = |step: &StepNumber| {
-            history.at(*step).is_some_and(|it| self.breakpoints.iter().any(|b| b.is_hit(it)))
-        };
-        let reach = history.last().min(self.cursor + u64::from(steps));
-        if !self.breakpoints.is_empty() && (self.cursor + 1..=reach).any(|step| is_hit(&step)) {
-            self.start(Goal::Breakpoint, Way::Forward, 1);
-        } else {
-            let count = reach.saturating_sub(self.cursor);
-            self.playing = Some(now + pause);
-            if count > 0 || history.has_ended() {
-                self.jump = Some(Jump::new(Goal::Step, Way::Forward, count, self.cursor));
-                self.seek();
-            }
-        }
-        self.dirty = true;
-        Some(pause)
-    }
-
-    fn link_at_cursor(&self) -> Option<Link> {
-        let view = View::of(self)?;
-        Some(view.rows(self.focus, view.cursor(self.focus)).next()?.link)
-    }
-
-    fn move_in_pane(&mut self, way: Way, count: u64) {
-        let Some(view) = View::of(self) else { return };
-        let (pane, count) = (self.focus, count.try_into().unwrap_or(usize::MAX));
-        // A first move in a queue picks its first row, unless that is picked already.
-        let is_picked = self.link_at_cursor().is_none_or(|link| link.task == Some(self.selected));
-        let count = if pane.is_tab() || is_picked { count } else { count.saturating_sub(1) };
-        let row = moved(view.cursor(pane), way, count).min(view.len(pane).saturating_sub(1));
-        self.point(pane, row);
-    }
-
-    fn toggle_breakpoint(&mut self) {
-        let Some(view) = View::of(self) else { return };
-        let (link, summary) =
-            (self.link_at_cursor().unwrap_or_default(), &self.session.history.summary);
-        let task = link
-            .task
-            .filter(|_| !self.focus.is_tab() && self.focus != Pane::Tasks)
-            .or(view.selected);
-        let (new, existing): (_, Vec<_>) = match (link.place, link.on, task) {
-            (Some(place), ..) => (
-                Breakpoint::Line(summary.path(place).into(), place.line.get()),
-                self.breakpoints.iter().map(|it| it.is_on_line(view.moment, place)).collect(),
-            ),
-            (_, Some(On::Tick(tick)), _) => (
-                Breakpoint::Tick(tick),
-                self.breakpoints.iter().map(|it| *it == Breakpoint::Tick(tick)).collect(),
-            ),
-            (.., Some(task)) => (
-                Breakpoint::Task(task.to_string()),
-                self.breakpoints.iter().map(|it| it.is_on_task(view.moment, task)).collect(),
-            ),
-            _ => return,
-        };
-        let what = if let (Breakpoint::Task(_), Some(task)) = (&new, task) {
-            view.words.task(task)
-        } else {
-            new.to_string()
-        };
-        if existing.contains(&true) {
-            let mut existing = existing.into_iter();
-            self.breakpoints.retain(|_| existing.next() == Some(false));
-            self.say(format!("Removed the breakpoint on {what}."));
-        } else {
-            self.breakpoints.push(new);
-            self.say(format!("Set a breakpoint on {what}. c continues to it, and C backwards."));
-        }
     }
 
     fn change_seed(&mut self, way: Way, count: u64) {

@@ -11,12 +11,14 @@ mod keys;
 mod layout;
 mod picker;
 mod search;
+mod selection;
 mod session;
 mod source;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod travel;
 mod view;
 mod why;
 

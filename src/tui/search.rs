@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver};
 
 use crate::at::At;
-use crate::hunt::{Hunt, Progress, shrink};
+use crate::hunt::{Hunt, Progress};
 use crate::run::{Notice, Plan, Run, spawn_worker};
 
 /// Stops when it is dropped.
@@ -38,16 +38,16 @@ impl SeedSearch {
                 },
             );
             let Some(failure) = failure else { return };
-            let shrinks = plan.shrink && failure.is_repeatable;
-            let shrunk = shrinks
-                .then(|| shrink(plan.run_of(failure.seed), plan.timeout, cancelled).ok()?)
-                .flatten();
-            let at = shrunk
-                .as_ref()
-                .and_then(|shrunk| shrunk.explanation.fault)
-                .unwrap_or(failure.fault);
-            let plan = Plan { shrink: shrunk.is_some(), ..plan.with_seed(failure.seed) };
-            drop(sender.send((plan, shrunk.map(|shrunk| shrunk.run), at)));
+            drop(sender.send(
+                match plan.shrink.then(|| failure.shrunk(&plan, cancelled)).flatten() {
+                    Some((shrunk, plan, fault)) => (plan, Some(shrunk.run), fault),
+                    None => (
+                        Plan { shrink: false, ..plan.with_seed(failure.seed) },
+                        None,
+                        failure.fault,
+                    ),
+                },
+            ));
             notice();
         });
         Self { shared, found }

@@ -1,4 +1,7 @@
+"""200 steps a task."""
+
 import asyncio
+import sys
 
 
 async def work(number: int) -> int:
@@ -10,7 +13,7 @@ async def work(number: int) -> int:
 
 
 async def main() -> None:
-    print(sum(await asyncio.gather(*map(work, range(1000)))))
+    print(sum(await asyncio.gather(*map(work, range(int(sys.argv[1]))))))
 
 
 asyncio.run(main())

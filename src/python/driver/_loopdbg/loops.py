@@ -5,8 +5,9 @@ import selectors
 from struct import Struct
 from typing import Any
 
-from . import clock, frames, idle, outside, waits, wire
+from . import clock, frames, idle, outside, resources, waits, wire
 from . import watch as watches
+from .hooks import after
 from .lateness import Lateness
 from .values import class_name
 from .watch import BY_OUTSIDE, NOBODY, Known, Watch, known, pack_number
@@ -34,16 +35,17 @@ def install() -> None:
     try:
         watches.learn_step_type()
         outside.install()
+        resources.install()
         waits.install()
     except (AttributeError, TypeError) as error:
         watches.refuse_internals(error)
     base: Any = asyncio.BaseEventLoop
     handle: Any = asyncio.Handle
-    outside.after(base, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
-    outside.after(base, "call_at", _on_timer)
+    after(base, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
+    after(base, "call_at", _on_timer)
     base.run_forever, handle._run = run_forever, _run
     base.run_until_complete = run_until_complete
-    outside.after(handle, "cancel", _on_cancel)
+    after(handle, "cancel", _on_cancel)
     Task.__module__ = _Task.__module__
     for module in (asyncio, asyncio.tasks):
         vars(module)["Task"] = Task
@@ -63,7 +65,7 @@ def _on_cancel(_: None, handle: Any) -> None:
 
 def run_forever(loop: Any) -> None:
     watch, selector = loop._ready, getattr(loop, "_selector", None)
-    if type(watch) is not Watch or watch.thread is not None or waits.running() is not None:
+    if type(watch) is not Watch or watch.thread is not None or resources.running() is not None:
         _run_forever(loop)
         return
     watch.enter()
@@ -129,7 +131,7 @@ def _run(handle: Any) -> None:
 
 
 def _may_skip_sleep() -> bool:
-    loop = waits.running()
+    loop = resources.running()
     return (
         type(getattr(loop, "_ready", None)) is Watch
         and hasattr(loop, "_selector")
@@ -139,7 +141,7 @@ def _may_skip_sleep() -> bool:
 
 class Task(_Task):  # type: ignore[misc]
     def __init__(self, coro: Any, *, loop: Any = None, **options: Any) -> None:
-        home = loop or waits.running()
+        home = loop or resources.running()
         watch = getattr(home, "_ready", None)
         if isinstance(home, asyncio.AbstractEventLoop) and not isinstance(
             home, asyncio.BaseEventLoop

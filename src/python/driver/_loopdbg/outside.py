@@ -7,13 +7,13 @@ import socket
 import stat
 import sys
 import threading
-from collections.abc import Callable
 from functools import partial
 from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from . import clock, frames, wire
+from .hooks import after
 
 # asyncio watches for its own children.
 _SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGCHLD}))
@@ -29,23 +29,6 @@ _listeners: WeakKeyDictionary[socket.socket, Any] = WeakKeyDictionary()
 _dialled: WeakSet[socket.socket] = WeakSet()
 # The addresses that our own connections to our own listeners come from.
 _callers: list[Any] = []
-
-
-def after(owner: Any, name: str, then: Callable[..., None]) -> None:
-    """Has `then` called with the result and arguments of each call of a function."""
-    original = getattr(owner, name)
-
-    def wrapper(*args: Any, **keywords: Any) -> Any:
-        result = original(*args, **keywords)
-        then(result, *args, **keywords)
-        return result
-
-    wrapper.__name__, wrapper.__qualname__, wrapper.__doc__ = (
-        name,
-        original.__qualname__,
-        original.__doc__,
-    )
-    setattr(owner, name, wrapper)
 
 
 def install() -> None:

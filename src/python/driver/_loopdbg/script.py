@@ -6,13 +6,13 @@ import builtins
 import os
 import select
 import sys
-from collections.abc import Callable
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import SourceFileLoader
 from time import process_time
 from types import ModuleType
 from typing import Any, NoReturn
 
 from . import clock, frames, wire
+from .hooks import after_imports, on_import
 from .wire import refuse
 
 
@@ -40,7 +40,7 @@ def main() -> None:
         code = compiled(frames.main)
     clock.patch_time()
     os.register_at_fork(after_in_child=_keep_real_time)
-    sys.meta_path.insert(0, _after_imports)
+    sys.meta_path.insert(0, after_imports)
     on_import("datetime", clock.patch_datetime)
     # These time real waits.
     on_import("threading", lambda module: setattr(module, "_time", clock.real))
@@ -162,35 +162,3 @@ def _answer_pokes(pokes: int) -> None:
             spins = process_time() - before > 0.004
             where = frames.caller(sys._current_frames().get(wire.owner))
             wire.send(wire.output() + bytes([wire.BUSY, spins]) + wire.u64(where))
-
-
-class _AfterImports:
-    """A finder that calls functions with a module of the library once it has loaded."""
-
-    def __init__(self) -> None:
-        self.waiting: dict[str, list[Callable[[Any], None]]] = {}
-
-    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self.waiting else None
-        if spec is None or spec.loader is None or frames.is_users(spec.origin or ""):
-            return None
-        load = spec.loader.exec_module
-
-        def exec_module(module: ModuleType) -> None:
-            load(module)
-            for then in self.waiting.pop(name, []):
-                then(module)
-
-        vars(spec.loader)["exec_module"] = exec_module
-        return spec
-
-
-_after_imports = _AfterImports()
-
-
-def on_import(name: str, then: Callable[[Any], None]) -> None:
-    """Spares a program the time to import what it never uses."""
-    if name in sys.modules:
-        then(sys.modules[name])
-    else:
-        _after_imports.waiting.setdefault(name, []).append(then)

@@ -70,3 +70,31 @@ fn each_command_in_the_readmes_table_works() {
         }
     }
 }
+
+#[test]
+fn no_module_reaches_back_in_the_architecture_table() {
+    let page = std::fs::read_to_string("docs/architecture.md").unwrap();
+    let layers: Vec<Vec<_>> = page
+        .lines()
+        .filter(|line| line.starts_with("| `"))
+        .map(|row| row.split('|').nth(1).unwrap().split('`').skip(1).step_by(2).collect())
+        .collect();
+    let layer = |module: &str| layers.iter().position(|layer| layer.contains(&module));
+    let files = common::shell("find src scenarios -name '*.rs' ! -name tests.rs").out;
+    let mut uses = 0;
+    for path in files.lines().filter(|path| !["src/lib.rs", "src/main.rs"].contains(path)) {
+        let module = path.trim_start_matches("src/").split(['/', '.']).next().unwrap();
+        let own = layer(module).unwrap_or_else(|| panic!("{module} is not in the table"));
+        let source = std::fs::read_to_string(path).unwrap();
+        let code = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let paths = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+        for rest in paths.filter_map(|line| Some(line.split_once("crate::")?.1)) {
+            let named = rest.strip_prefix('{').map_or(rest.split(':').next().unwrap(), |list| list);
+            for used in named.split(|c: char| !c.is_alphanumeric()).filter(|used| *used != module) {
+                assert!(layer(used).is_none_or(|used| used < own), "{path} uses {used}");
+                uses += usize::from(layer(used).is_some());
+            }
+        }
+    }
+    assert!(uses > 100);
+}

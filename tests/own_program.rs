@@ -67,6 +67,27 @@ fn run_passes_output_on_untouched_or_puts_it_in_the_json() {
 }
 
 #[test]
+fn a_word_printed_among_quick_steps_is_tied_to_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.loopdbg").display().to_string();
+    app("whispers", &format!("run --save {path}"));
+    // Step 1 is at tick 0, and each later step at the next tick.
+    for (step, end) in
+        [(9973, "line\n"), (9974, "\n9973 "), (29_919, " 19946 "), (29_920, " 29919 ")]
+    {
+        let report = common::loopdbg(&format!("run {path} --json --at {step}")).json();
+        assert!(report["output"].as_str().unwrap().ends_with(end), "{step}: {report}");
+    }
+}
+
+#[test]
+fn help_offers_only_what_applies_to_the_program() {
+    let help = app("", "--help").out + &app("", "run --help").out;
+    assert!(help.contains("hunt") && help.contains("--shuffle"), "{help}");
+    assert!(!help.contains("swarm as") && !help.contains("--tasks"), "{help}");
+}
+
+#[test]
 fn printing_and_a_caught_panic_leave_the_screen_whole() {
     let report = app("panics", "run --json").json();
     assert_eq!(report["verdict"], "failed");

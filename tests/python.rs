@@ -321,3 +321,34 @@ fn a_child_that_is_still_starting_does_not_outlive_us() {
         || "it lives".into(),
     );
 }
+
+#[test]
+fn steps_that_go_on_at_once_are_counted_and_limited_like_any_other() {
+    let script = task(
+        "async def child(): return 7\nfirst = await Spawn(child())\nfor turn in range(3000):\n    \
+         print(turn, await Join(first))",
+    );
+    assert_eq!(script.with("run --json").json()["steps"], 3003);
+    // A batch has at most 1,024 steps.
+    for limit in [4, 1026, 1027, 1028, 2500] {
+        let report = script.with(&format!("run --json --max-steps {limit}")).json();
+        let last = report["output"].as_str().unwrap().lines().last().map(String::from);
+        assert_eq!((&report["steps"], last), (&json!(limit), Some(format!("{} 7", limit - 4))));
+    }
+}
+
+#[test]
+fn a_ban_on_bytecode_holds_for_the_program_but_not_for_the_driver() {
+    let (folder, temp) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let source =
+        "import sibling, sys, loopdbg\nloopdbg.run_all([])\nprint(sys.dont_write_bytecode)";
+    std::fs::write(folder.path().join("main.py"), source).unwrap();
+    std::fs::write(folder.path().join("sibling.py"), "").unwrap();
+    let mut run = command(LOOPDBG, &format!("run {} main.py", python_flag()));
+    run.current_dir(&folder).env("TMPDIR", temp.path()).env("PYTHONDONTWRITEBYTECODE", "1");
+    assert_eq!(finish(&mut run).out, "True\n");
+    let found = |folder: &tempfile::TempDir| {
+        shell(&format!("find '{}' -name '*.pyc'", folder.path().display())).out
+    };
+    assert!(found(&temp).contains("/watch.") && found(&folder).is_empty());
+}

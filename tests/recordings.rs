@@ -26,8 +26,9 @@ fn reopen(path: &Path, flags: &str) -> common::Ran {
 /// Each `NAME.json` is the report that `NAME.loopdbg` gave when it was saved.
 #[test]
 fn recordings_of_every_released_format_open_whole() {
-    for name in ["scenario", "swarm", "rust", "python", "asyncio"] {
-        let path = Path::new("tests/recordings").join(format!("v1_{name}.loopdbg"));
+    let kinds = ["scenario", "swarm", "rust", "python", "asyncio"];
+    for name in [1, 2].iter().flat_map(|version| kinds.map(|kind| format!("v{version}_{kind}"))) {
+        let path = Path::new("tests/recordings").join(format!("{name}.loopdbg"));
         let saved: Value =
             serde_json::from_slice(&std::fs::read(path.with_extension("json")).unwrap()).unwrap();
         let report = reopen(&path, "--json --trace").json();

@@ -268,3 +268,36 @@ fn running_to_a_tick_or_a_predicate_stops_there_and_tasks_can_be_added() {
     assert_eq!(event_loop.run().unwrap(), 9);
     assert!(event_loop.step().is_none() && event_loop.run_to_next_tick().is_none());
 }
+
+#[test]
+fn a_value_keeps_its_type_whether_or_not_it_fits_in_a_word() {
+    let mut event_loop = loopdbg::Loop::new();
+    let small = event_loop.add(async { -3_i8 });
+    let large = event_loop.add(async { u128::MAX });
+    let joiner = event_loop.add(async move {
+        let (by_number, shared) = (join(0).await?, join(1).await?);
+        assert_eq!((by_number.get::<u8>(), shared.get::<u64>()), (None, None));
+        assert_eq!((by_number.get(), shared.get()), (Some(&-3_i8), Some(&u128::MAX)));
+        Ok((format!("{by_number:?}"), join(small).await?, join(large).await?))
+    });
+    event_loop.run().unwrap();
+    assert_eq!(event_loop.result(joiner), Some(Ok(("-3".into(), -3, u128::MAX))));
+}
+
+#[test]
+fn a_panic_while_a_finished_future_is_dropped_is_its_outcome() {
+    struct Bomb;
+    impl Future for Bomb {
+        type Output = u8;
+
+        fn poll(self: std::pin::Pin<&mut Self>, _: &mut std::task::Context) -> std::task::Poll<u8> {
+            1.into()
+        }
+    }
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("late");
+        }
+    }
+    assert_eq!(run_all([Bomb]).unwrap_err().to_string(), "task 0 (Bomb) panicked: late");
+}

@@ -14,7 +14,9 @@ pub fn bench() {
     let path = folder.path().join("run.loopdbg").display().to_string();
     coroutines(&python, &path);
     asyncio(&python, &path);
-    hunt(&python);
+    // The first never sleeps. The second does for 50 ms, which only a virtual clock skips.
+    hunt(&python, &format!("{PROGRAMS}/yields.py"), "1");
+    hunt(&python, "tests/cases/asyncio/checkout.py", "soap");
     check(&python);
 }
 
@@ -53,16 +55,15 @@ fn asyncio(python: &str, path: &str) {
     }
 }
 
-fn hunt(python: &str) {
+fn hunt(python: &str, file: &str, argument: &str) {
     const SEEDS: u32 = 1000;
-    // It never sleeps, so plain Python loses no time that a virtual clock would skip.
-    let file = format!("{PROGRAMS}/yields.py");
-    let command = format!("hunt --python {python} --seeds 0..{SEEDS} {file} -- 1");
+    let command = format!("hunt --python {python} --seeds 0..{SEEDS} {file} -- {argument}");
     let mut hunt = || assert!(output(LOOPDBG, &command).starts_with("No failure"));
-    let mut plain = || (0..10).for_each(|_| drop(output(python, &format!("{file} 1"))));
+    let mut plain = || (0..10).for_each(|_| drop(output(python, &format!("{file} {argument}"))));
     let seconds = race(3, &mut [&mut hunt, &mut plain]);
     let (ours, theirs) = (seconds[0] / f64::from(SEEDS), seconds[1] / 10.0);
-    times("`hunt` of an asyncio program, a seed", ours, "starting `python`", theirs, Faster(30.0));
+    let work = format!("`hunt {}`, a seed", file.rsplit('/').next().unwrap());
+    times(&work, ours, "`python` for each", theirs, Faster(30.0));
 }
 
 fn check(python: &str) {

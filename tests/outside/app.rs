@@ -23,6 +23,13 @@ async fn app() -> Result {
         "floods" => loop {
             println!("{}", sleep(1).await);
         },
+        "whispers" => {
+            while sleep(1).await < 30_000 {
+                if loopdbg::now() % 9973 == 0 {
+                    print!("{} ", loopdbg::now());
+                }
+            }
+        }
         "exits" => std::process::exit(7),
         _ => {}
     }

@@ -324,6 +324,42 @@ fn only_exceptions_that_nobody_took_are_lost() {
 }
 
 #[test]
+fn an_exception_passed_up_a_long_chain_of_tasks_keeps_its_whole_traceback() {
+    let script = app("async def link(n):\n if n: await create_task(link(n - 1))\n 1 / 0\n\
+         async def main():\n create_task(link(3000))\n await sleep(1)\n \
+         [error] = await gather(link(3000), return_exceptions=True)\n \
+         lines = [line for _, line in __import__('traceback').walk_tb(error.__traceback__)]\n \
+         print(lines.count(3), lines[3000:])");
+    let report = script.with("run --json").json();
+    assert_eq!(report["output"], "3000 [4]\n");
+    assert_says(&report, &["passed on ZeroDivisionError('division by zero') at app.py:3"]);
+}
+
+#[test]
+fn a_pool_with_thousands_of_holders_is_one_cycle() {
+    let script = app("async def work(pool, n):\n async with pool:\n  await sleep(n % 7)\n  \
+         if n % 2: await pool.acquire()\n\
+         async def main():\n pool = Semaphore(2000)\n await gather(*[work(pool, n) for n in range(9000)])");
+    let report = script.with("run --json").json();
+    assert_eq!(report["cycles"].as_array().unwrap().len(), 1);
+    assert_says(&report, &["Pool exhausted", "(2,000 are held)"]);
+}
+
+#[test]
+fn a_descriptor_that_led_back_into_the_process_is_looked_at_again_when_it_is_reused() {
+    let program = |last: &str| {
+        app(&format!(
+            "import socket\nasync def main():\n loop, (a, b) = get_running_loop(), socket.socketpair()\n \
+             loop.add_reader(a, print)\n await sleep(1)\n {last}\n await Event().wait()"
+        ))
+    };
+    let verdict = |last| program(last).with("run --json --timeout 2").json()["verdict"].clone();
+    assert_eq!(verdict("pass"), "deadlock");
+    let reuse = "loop.remove_reader(a); loop.add_reader(os.dup2(os.pipe()[0], a.detach()), print)";
+    assert_eq!(verdict(reuse), "stopped");
+}
+
+#[test]
 fn a_hunt_explains_a_seed_that_hangs_behind_a_heartbeat() {
     let hunt =
         loopdbg(&format!("hunt {} --json --timeout 1 {CASES}/station.py", python_flag())).json();

@@ -197,6 +197,21 @@ fn a_traceback_has_only_the_users_lines() {
 }
 
 #[test]
+fn an_exception_that_ends_thousands_of_tasks_keeps_its_place_and_its_whole_traceback() {
+    let script = Script::new(
+        "from loopdbg import *\nimport traceback\nasync def first():\n    1 / 0\n\
+         async def other(n):\n    await Join(n)\nasync def last():\n    await Join(await Spawn(other(20000)))\n\
+         error = run_all([first(), *map(other, range(20000)), last()])[0][-1]\n\
+         lines = [line for _, line in traceback.walk_tb(error.__traceback__)]\n\
+         print(len(lines), set(lines), lines[-1])\n\
+         async def lose(): await Spawn(again())\nasync def again(): raise error\nrun_all([lose()])\n",
+    );
+    let report = script.with("run --json").json();
+    assert_eq!(report["output"], "20003 {8, 4, 6} 4\n");
+    assert_eq!(report["lost"][0]["line"], 4);
+}
+
+#[test]
 fn showing_a_value_runs_none_of_the_programs_code() {
     let script = Script::new(
         r#"from loopdbg import *

@@ -137,9 +137,11 @@ fn graph(state: &LoopSummary) -> (Graph, Vec<NodeIndex>) {
             }
             On::Resource(resource) if !state.resource(resource).holds.is_empty() => {
                 let (to, is_new) = index(&mut graph, Node::Resource(resource));
-                for hold in state.resource(resource).holds.iter().filter(|_| is_new) {
-                    let (holder, _) = index(&mut graph, Node::Task(hold.task));
-                    graph.add_edge(to, holder, Edge { wait: None, since: hold.since });
+                if is_new {
+                    for hold in state.resource(resource).holds.iter() {
+                        let (holder, _) = index(&mut graph, Node::Task(hold.task));
+                        graph.add_edge(to, holder, Edge { wait: None, since: hold.since });
+                    }
                 }
                 to
             }
@@ -243,9 +245,10 @@ fn earliest_cycle(graph: &Graph, component: &[NodeIndex]) -> Vec<EdgeIndex> {
         .collect()
 }
 
-fn behind(graph: &Graph, in_cycle: Vec<NodeIndex>) -> Vec<Wait> {
+fn behind(graph: &Graph, mut in_cycle: Vec<NodeIndex>) -> Vec<Wait> {
     let mut seen = vec![false; graph.node_count()];
-    in_cycle.iter().for_each(|at| seen[at.index()] = true);
+    // A pool is listed once for each of its holders.
+    in_cycle.retain(|at| !std::mem::replace(&mut seen[at.index()], true));
     let (mut behind, mut layer) = (Vec::new(), in_cycle);
     while !layer.is_empty() {
         let start = behind.len();

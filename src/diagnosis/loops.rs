@@ -185,7 +185,7 @@ impl LoopSummary {
             Event::TaskNamed(named) => self.tasks.get_mut(named.0.index())?.name = named.1.clone(),
             Event::Held { resource, task, place } => {
                 self.tasks.get(task.index())?;
-                self.resources.get_mut(resource.0 as usize)?.holds.push(Hold {
+                self.resources.get_mut(resource.0 as usize)?.holds.add(Hold {
                     task: *task,
                     place: *place,
                     since: step,
@@ -216,8 +216,7 @@ impl LoopSummary {
                 }
             }
             Event::Released { resource, holder } => {
-                let holds = &mut self.resources.get_mut(resource.0 as usize)?.holds;
-                holds.remove(holds.iter().rposition(|hold| hold.task == *holder)?);
+                self.resources.get_mut(resource.0 as usize)?.holds.release(*holder)?;
             }
             Event::Clock(tick) => self.now = Some(*tick).filter(|tick| *tick >= self.now)?,
             Event::Finished(outcome) => self.finish(outcome)?,

@@ -1,6 +1,6 @@
 //! What is known of a lock, a queue or the like: who holds it, and who has used it how.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
@@ -13,8 +13,7 @@ const UNDONE_KEPT: usize = 32;
 pub(crate) struct Resource {
     pub name: CompactString,
     pub kind: ResourceKind,
-    /// Oldest first.
-    pub holds: Vec<Hold>,
+    pub holds: Holds,
     /// The latest use of each kind by each task, and its step.
     uses: FxHashMap<(Option<TaskId>, Verb), (StepNumber, Use)>,
     /// The latest items that were got from a queue and not marked done.
@@ -30,12 +29,55 @@ pub(crate) struct Hold {
     pub since: StepNumber,
 }
 
+/// A semaphore may have thousands, which are released in any order.
+#[derive(Default)]
+pub(crate) struct Holds {
+    by_age: BTreeMap<u64, Hold>,
+    by_task: BTreeSet<(TaskId, u64)>,
+}
+
+impl Holds {
+    pub fn len(&self) -> usize {
+        self.by_age.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_age.is_empty()
+    }
+
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = &Hold> {
+        self.by_age.values()
+    }
+
+    pub fn oldest_of(&self, task: TaskId) -> Option<&Hold> {
+        self.ages(task).next().map(|age| &self.by_age[&age])
+    }
+
+    pub(super) fn add(&mut self, hold: Hold) {
+        let age = self.by_age.last_key_value().map_or(0, |(age, _)| age + 1);
+        self.by_task.insert((hold.task, age));
+        self.by_age.insert(age, hold);
+    }
+
+    /// Takes away the task's latest.
+    pub(super) fn release(&mut self, task: TaskId) -> Option<Hold> {
+        let age = self.ages(task).next_back()?;
+        self.by_task.remove(&(task, age));
+        self.by_age.remove(&age)
+    }
+
+    fn ages(&self, task: TaskId) -> impl DoubleEndedIterator<Item = u64> {
+        self.by_task.range((task, 0)..=(task, u64::MAX)).map(|(_, age)| *age)
+    }
+}
+
 impl Resource {
     pub(super) fn new(name: CompactString, kind: ResourceKind) -> Self {
         Self {
             name,
             kind,
-            holds: Vec::new(),
+            holds: Holds::default(),
             uses: FxHashMap::default(),
             undone: VecDeque::new(),
             queued: 0,

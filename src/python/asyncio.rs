@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
+use super::holders::Holders;
 use super::observed::{Observed, Owner};
 use crate::event::{
     Cause, Event, On, Place, Request, ResourceId, ResourceKind, Sent, TaskId, Tick, Turn, Verb,
@@ -43,8 +44,7 @@ struct Task {
 
 struct Resource {
     kind: ResourceKind,
-    /// Each holder, and the task that took it for that holder.
-    holders: Vec<(TaskId, TaskId)>,
+    holders: Holders,
     /// A semaphore that is released by tasks that never took it is a signal, and has no holders.
     is_signal: bool,
 }
@@ -151,7 +151,11 @@ impl Translator {
                 }
             },
             Observed::Resource { kind, name } => {
-                self.resources.push(Resource { kind, holders: Vec::new(), is_signal: false });
+                self.resources.push(Resource {
+                    kind,
+                    holders: Holders::default(),
+                    is_signal: false,
+                });
                 events.push(Event::Resource { name, kind });
             }
             Observed::Waits(on, verb) => self.parking.push((on, verb, None)),
@@ -235,11 +239,7 @@ impl Translator {
     /// `await pool.acquire()` and then `create_task(…)` leaves the release to the new task.
     fn hand_over(&mut self, child: TaskId, events: &mut Vec<Event>) -> Option<()> {
         let (resource, taker, place) = self.loose_permit.take()?;
-        self.resources[resource.0 as usize]
-            .holders
-            .iter_mut()
-            .rfind(|(holder, _)| *holder == taker)?
-            .0 = child;
+        self.resources[resource.0 as usize].holders.hand_over(taker, child)?;
         events.extend([
             Event::Released { resource, holder: taker },
             Event::Held { resource, task: child, place },
@@ -247,7 +247,6 @@ impl Translator {
         Some(())
     }
 
-    /// asyncio keeps no owner for a lock or a permit, so the holders are counted here.
     fn hold(
         &mut self,
         id: ResourceId,
@@ -260,22 +259,16 @@ impl Translator {
         let released = |holder| Event::Released { resource: id, holder };
         match (verb, task) {
             (Verb::Take, Some(task)) if !resource.is_signal => {
-                resource.holders.push((task, task));
+                resource.holders.take(task);
                 events.push(Event::Held { resource: id, task, place });
             }
-            (Verb::Release, _) => {
-                let own = resource.holders.iter().rposition(|(holder, _)| Some(*holder) == task);
-                match own
-                    .or_else(|| resource.holders.iter().position(|(_, taker)| Some(*taker) == task))
-                {
-                    Some(own) => events.push(released(resource.holders.remove(own).0)),
-                    None => {
-                        resource.is_signal = resource.kind == ResourceKind::Semaphore;
-                        events
-                            .extend(resource.holders.drain(..).map(|(holder, _)| released(holder)));
-                    }
+            (Verb::Release, _) => match task.and_then(|task| resource.holders.release(task)) {
+                Some(holder) => events.push(released(holder)),
+                None => {
+                    resource.is_signal = resource.kind == ResourceKind::Semaphore;
+                    events.extend(resource.holders.release_all().map(released));
                 }
-            }
+            },
             _ => {}
         }
         Some(())

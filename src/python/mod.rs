@@ -5,6 +5,7 @@
 mod asyncio;
 mod child;
 mod coroutines;
+mod holders;
 mod install;
 mod observed;
 mod player;

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::{Traced, Words};
 use crate::diagnosis::{Account, Summary};
@@ -29,6 +29,42 @@ struct Track {
     arrow: Option<(u64, &'static str)>,
 }
 
+/// An entry of the trace, by the format's own names.
+#[derive(Serialize)]
+#[serde(tag = "ph")]
+enum Entry<'a> {
+    #[serde(rename = "X")]
+    Step { cat: &'a str, name: &'a str, ts: u64, dur: u64, args: Facts<'a> },
+    #[serde(rename = "X")]
+    State { cat: &'a str, name: TaskState, ts: u64, dur: u64 },
+    #[serde(rename = "s")]
+    ArrowStart { cat: &'a str, name: &'a str, ts: u64, id: u64 },
+    #[serde(rename = "f")]
+    ArrowEnd { cat: &'a str, name: &'a str, ts: u64, id: u64, bp: &'a str },
+    #[serde(rename = "M")]
+    Title { name: &'a str, args: Title },
+}
+
+#[derive(Serialize)]
+struct Facts<'a> {
+    step: StepNumber,
+    time: &'a str,
+    place: &'a str,
+}
+
+#[derive(Serialize)]
+struct Title {
+    name: String,
+}
+
+#[derive(Serialize)]
+struct OnTrack<'a> {
+    #[serde(flatten)]
+    entry: Entry<'a>,
+    pid: usize,
+    tid: u64,
+}
+
 impl<W: Write> Perfetto<W> {
     pub fn new(mut out: W) -> io::Result<Self> {
         write!(out, "{{\"traceEvents\":[")?;
@@ -49,8 +85,11 @@ impl<W: Write> Perfetto<W> {
                 let track = self.tracks.entry((index, task)).or_default();
                 track.last_step = run.steps;
                 if let Some((id, name)) = track.arrow.take() {
-                    let end = json!({"ph": "f", "bp": "e", "id": id, "cat": name, "name": name, "ts": run.steps * STEP + 1});
-                    self.write((index, task), end)?;
+                    let ts = run.steps * STEP + 1;
+                    self.write(
+                        (index, task),
+                        Entry::ArrowEnd { cat: name, name, ts, id, bp: "e" },
+                    )?;
                 }
             }
             Event::Ready { task, cause } => {
@@ -66,7 +105,8 @@ impl<W: Write> Perfetto<W> {
                     let (id, name) =
                         (self.entries, if cause == Cause::Born { "spawn" } else { "wake" });
                     self.tracks.entry((index, task)).or_default().arrow = Some((id, name));
-                    self.write((index, waker), json!({"ph": "s", "id": id, "cat": name, "name": name, "ts": from * STEP + STEP / 2}))?;
+                    let ts = from * STEP + STEP / 2;
+                    self.write((index, waker), Entry::ArrowStart { cat: name, name, ts, id })?;
                 }
             }
             _ => {}
@@ -74,9 +114,13 @@ impl<W: Write> Perfetto<W> {
         let Some((traced, account)) = step else { return Ok(()) };
         let (words, task, start) =
             (Words::new(run, &run.loops[index]), traced.task, traced.step * STEP);
-        let args = json!({"step": traced.step, "time": words.time(traced.now), "place": words.at(account.place).trim_start_matches(" at ")});
-        let name = words.headline(task, traced.now, account);
-        self.write((index, task), json!({"ph": "X", "cat": "step", "name": name, "ts": start, "dur": after - start, "args": args}))?;
+        let (time, at) = (words.time(traced.now), words.at(account.place));
+        let args = Facts { step: traced.step, time: &time, place: at.trim_start_matches(" at ") };
+        let name = &words.headline(task, traced.now, account);
+        self.write(
+            (index, task),
+            Entry::Step { cat: "step", name, ts: start, dur: after - start, args },
+        )?;
         match words.state.tasks[task.index()].state() {
             state @ (TaskState::Sleeping | TaskState::Waiting) => {
                 self.enter((index, task), Some(state), after)
@@ -87,14 +131,12 @@ impl<W: Write> Perfetto<W> {
 
     pub fn finish(mut self, run: &Summary) -> io::Result<W> {
         for (index, state) in run.loops.iter().enumerate() {
-            self.write((index, TaskId(0)), json!({"ph": "M", "name": "process_name", "args": {"name": format!("loop {}", index + 1)}}))?;
+            let args = Title { name: format!("loop {}", index + 1) };
+            self.write((index, TaskId(0)), Entry::Title { name: "process_name", args })?;
             for (task, _) in state.numbered() {
                 self.enter((index, task), None, (run.steps + 2) * STEP)?;
-                let name = Words::new(run, state).task(task);
-                self.write(
-                    (index, task),
-                    json!({"ph": "M", "name": "thread_name", "args": {"name": name}}),
-                )?;
+                let args = Title { name: Words::new(run, state).task(task) };
+                self.write((index, task), Entry::Title { name: "thread_name", args })?;
             }
         }
         writeln!(self.out, "\n]}}")?;
@@ -113,18 +155,15 @@ impl<W: Write> Perfetto<W> {
             &mut self.tracks.entry(track).or_default().state,
             state.map(|state| (state, at)),
         ) {
-            Some((old, since)) if since < at => self.write(
-                track,
-                json!({"ph": "X", "cat": "state", "name": old, "ts": since, "dur": at - since}),
-            ),
+            Some((old, since)) if since < at => self
+                .write(track, Entry::State { cat: "state", name: old, ts: since, dur: at - since }),
             _ => Ok(()),
         }
     }
 
-    fn write(&mut self, (index, task): (usize, TaskId), mut entry: Value) -> io::Result<()> {
+    fn write(&mut self, (index, task): (usize, TaskId), entry: Entry) -> io::Result<()> {
         // Perfetto keeps 0 for the idle process, and takes a thread with its process's number for the main one.
-        (entry["pid"], entry["tid"]) =
-            ((index + 1_000_000_001).into(), (u64::from(task) + 1).into());
+        let entry = OnTrack { entry, pid: index + 1_000_000_001, tid: u64::from(task) + 1 };
         self.out.write_all(if self.entries == 0 { b"\n" } else { b",\n" })?;
         self.entries += 1;
         Ok(serde_json::to_writer(&mut self.out, &entry)?)

@@ -162,7 +162,7 @@ fn wait_line(words: Words<'_>, wait: &Wait) -> (String, (StepNumber, TaskId)) {
         }
         On::Resource(resource) => {
             let holds = &state.resource(resource).holds;
-            if let Some(hold) = holds.iter().find(|hold| hold.task == wait.task).or(holds.first()) {
+            if let Some(hold) = holds.oldest_of(wait.task).or(holds.iter().next()) {
                 let holder =
                     if hold.task == wait.task { "it".into() } else { words.task(hold.task) };
                 let what = if state.resource(resource).kind == ResourceKind::Semaphore {

@@ -50,6 +50,8 @@ class _Run:
         self.identities: set[int] = set()
         # Each finished task's value, and whether it was raised.
         self.outcomes: dict[int, tuple[Any, bool]] = {}
+        # By the `id` of each exception among those.
+        self.origins: dict[int, int] = {}
         self.mistake: Exception | None = None
 
     def adopt(self, coro: Any, what: str) -> bytes:
@@ -86,7 +88,7 @@ class _Run:
                     break
                 except BaseException as error:
                     source = source if error is value and throws else NOBODY
-                    self.finish(task, error, True, b"\1" + frames.raised(error) + wire.u32(source))
+                    self.fail(task, error, source)
                     if isinstance(error, (KeyboardInterrupt, SystemExit)):
                         wire.send(bytes([wire.ABANDONED]))
                         raise
@@ -97,6 +99,10 @@ class _Run:
                 if kind == SLEEP or (kind == JOIN and number not in outcomes):
                     break
                 how, value = _ANSWERS[kind], number
+
+    def fail(self, task: int, error: BaseException, source: int) -> None:
+        where = self.origins[id(error)] = frames.origin(error, self.origins.get(id(error)))
+        self.finish(task, error, True, b"\1" + frames.raised(error, where) + wire.u32(source))
 
     def finish(self, task: int, value: Any, raised: bool, outcome: bytes) -> None:
         self.outcomes[task] = (value, raised)

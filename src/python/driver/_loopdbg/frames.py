@@ -7,7 +7,14 @@ import gc
 import os
 import sys
 from struct import Struct
-from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType
+from types import (
+    AsyncGeneratorType,
+    CodeType,
+    CoroutineType,
+    FrameType,
+    GeneratorType,
+    TracebackType,
+)
 from typing import Any
 
 from . import wire
@@ -164,30 +171,38 @@ def _heading(frame: FrameType) -> tuple[int, str]:
     return found, heading
 
 
-def traceback(error: BaseException) -> list[FrameType]:
-    found, entry = [], error.__traceback__
-    while entry is not None:
+def traceback(error: BaseException, is_known: bool = False) -> list[FrameType]:
+    """An exception's frames. Of one that has ended a task before, only the outermost."""
+    found: list[FrameType] = []
+    entry = error.__traceback__
+    while entry is not None and not (is_known and len(found) == FRAME_LIMIT):
         found.append(entry.tb_frame)
         entry = entry.tb_next
     return found
 
 
-def raised(error: BaseException) -> bytes:
-    """An exception's place, type and text. Our own frames leave its traceback."""
-    where, kept = 0, None
-    entry = error.__traceback__
+def origin(error: BaseException, earlier: int | None = None) -> int:
+    """The innermost place of the user's in a traceback, which loses our own frames.
+
+    A traceback grows with every task that it ends. `earlier` was its origin at the last of those,
+    and spares a walk through them all.
+    """
+    kept: list[TracebackType] = []
+    rest = error.__traceback__
+    while rest is not None and (earlier is None or len(kept) < FRAME_LIMIT):
+        if not rest.tb_frame.f_code.co_filename.startswith(DRIVER):
+            kept.append(rest)
+        rest = rest.tb_next
+    where = None if rest is None else earlier
+    # Entries are made anew, because relinking one walks all that follow it.
+    for entry in reversed(kept):
+        rest = TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno or 0)
+        if where is None and is_users(path := entry.tb_frame.f_code.co_filename):
+            where = any_place(path, entry.tb_lineno)
     # Assigning to `__traceback__` would run a `__setattr__` of the program's.
-    BaseException.with_traceback(error, None)
-    while entry is not None:
-        path = entry.tb_frame.f_code.co_filename
-        if not path.startswith(DRIVER):
-            if kept is None:
-                BaseException.with_traceback(error, entry)
-            else:
-                kept.tb_next = entry
-            kept = entry
-            where = any_place(path, entry.tb_lineno) if is_users(path) else where
-        entry = entry.tb_next
-    if kept is not None:
-        kept.tb_next = None
+    BaseException.with_traceback(error, rest)
+    return where or 0
+
+
+def raised(error: BaseException, where: int) -> bytes:
     return wire.u64(where) + wire.text(class_name(type(error))) + wire.text(result(error))

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from . import clock, outside, wire
-from .watch import NOBODY, Watch, pack_number
+from .watch import FEW, NOBODY, Watch, pack_number
 
 # How long a real wait lasts before another look, and how long news may be on its way.
 LOOK = 0.02
@@ -32,6 +32,7 @@ class Idler:
         self.spins = 0
         self.stirred = False
         self.blocked = clock.blocked
+        self.noted = -inf
 
     def select(self, timeout: float | None = None) -> Any:
         if self.watch.thread != wire.owner:
@@ -58,7 +59,7 @@ class Idler:
             holder = self.last_hope()
         self.hold(holder)
         if holder:
-            self.watch.note_received()
+            self.note_received()
             flush()
             return self.poll(LOOK if timeout is None else min(timeout, LOOK))
         # Whatever ended before we looked has left its news by now.
@@ -77,6 +78,12 @@ class Idler:
             os._exit(1)
         clock.now = max(clock.now, due)
         return events
+
+    def note_received(self) -> None:
+        """A busy loop waits too often to look at each of many failed tasks every time."""
+        if len(self.watch.failed) < FEW or clock.monotonic() >= self.noted + LOOK:
+            self.watch.note_received()
+            self.noted = clock.monotonic()
 
     def last_hope(self) -> str:
         if wire.is_detached:

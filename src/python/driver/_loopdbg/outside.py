@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import selectors
 import signal
 import socket
 import stat
@@ -66,6 +67,7 @@ def install() -> None:
         socket.socket, "listen", lambda _, sock, *__: _listeners.update({sock: sock.getsockname()})
     )
     after(socket.socket, "accept", _accepted)
+    after(vars(selectors)["_BaseSelectorImpl"], "register", _registered)
     for name in ("connect", "connect_ex"):
         setattr(socket.socket, name, _dialling(getattr(socket.socket, name)))
     after(socket.socket, "sendto", lambda *_: _connected_outside())
@@ -177,18 +179,34 @@ def _is_pokes(frame: FrameType | None) -> bool:
     )
 
 
+def _registered(key: selectors.SelectorKey, selector: Any, /, *_: object, **__: object) -> None:
+    vars(selector).setdefault("_loopdbg_unvetted", {})[key.fd] = None
+
+
 def _descriptor(loop: Any) -> str:
-    listeners = {sock.fileno(): sock for sock in _listeners} if _listeners else {}
-    for descriptor in loop._selector.get_map():
-        if descriptor in listeners:
-            if listeners[descriptor] not in _dialled:
-                return "a listening socket"
-        elif (end := _inner.get(descriptor)) is None or end.fileno() != descriptor:
-            if not _is_socket(descriptor):
-                return "a pipe or a terminal"
-            _connected_outside()
-            return "a socket"
+    """A descriptor that is found to lead back into this process is not looked at again."""
+    watched = loop._selector.get_map()
+    unvetted = getattr(loop._selector, "_loopdbg_unvetted", None)
+    if unvetted is None:
+        unvetted = dict.fromkeys(watched)
+    while unvetted:
+        descriptor, _ = unvetted.popitem()
+        if descriptor in watched and (found := _other_end(descriptor)):
+            unvetted[descriptor] = None
+            return found
     return ""
+
+
+def _other_end(descriptor: int) -> str:
+    if (end := _inner.get(descriptor)) is not None and end.fileno() == descriptor:
+        return ""
+    for sock in _listeners:
+        if sock.fileno() == descriptor:
+            return "" if sock in _dialled else "a listening socket"
+    if not _is_socket(descriptor):
+        return "a pipe or a terminal"
+    _connected_outside()
+    return "a socket"
 
 
 def _is_socket(descriptor: int) -> bool:

@@ -155,7 +155,8 @@ def _on_unhandled(loop: Any, context: dict[str, Any]) -> None:
             on_death(watch, frames.traceback(error), show(error))
         if "handle" in context or "future" in context:
             whose = "a callback" if "handle" in context else "a future"
-            watch.send(bytes([wire.STRAY]) + wire.text(whose) + frames.raised(error))
+            raised = frames.raised(error, frames.origin(error))
+            watch.send(bytes([wire.STRAY]) + wire.text(whose) + raised)
 
 
 def _note_made(future: Any, creator: FrameType) -> Any:

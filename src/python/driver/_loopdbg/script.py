@@ -136,12 +136,12 @@ def _tell_of(error: BaseException) -> None:
     if isinstance(error, BrokenPipeError) and _is_unread(1):
         wire.send(bytes([wire.EXITING, 2]))
         os._exit(0)
-    wire.send(bytes([wire.EXITING, 1]) + frames.raised(error))
+    wire.send(bytes([wire.EXITING, 1]) + frames.raised(error, frames.origin(error)))
     seen, earlier = {id(error)}, [error.__cause__, error.__context__]
     while earlier:
         if (cause := earlier.pop()) is not None and id(cause) not in seen:
             seen.add(id(cause))
-            frames.raised(cause)
+            frames.origin(cause)
             earlier += [cause.__cause__, cause.__context__]
     sys.excepthook(type(error), error, error.__traceback__)
 

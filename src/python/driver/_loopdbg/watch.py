@@ -20,6 +20,8 @@ NOBODY = 2**32 - 1
 # Why something was queued, where no task's number says so.
 BY_TIMER, BY_OUTSIDE, BY_BIRTH = NOBODY - 1, NOBODY - 2, NOBODY - 3
 SLEEP, TIMEOUT, CALLBACK = range(3)
+# How many failed tasks are cheap to look at after every step.
+FEW = 8
 
 pack_number = Struct("<BI").pack
 pack_pair = Struct("<BII").pack
@@ -41,16 +43,21 @@ _serials = count()
 class Known:
     """What we keep about a task, on the task."""
 
-    __slots__ = ("gives_way", "number", "parent", "steps", "watch")
+    __slots__ = ("gives_way", "number", "parent", "raised_at", "steps", "watch")
 
     def __init__(self, watch: "Watch", number: int, parent: Any) -> None:
         self.watch, self.number, self.steps, self.gives_way = watch, number, 0, False
         self.parent = None if parent is None else weakref.ref(parent)
+        self.raised_at: int | None = None
 
 
 def known(task: Any) -> Known | None:
     found: Known | None = getattr(task, "_loopdbg", None)
     return found
+
+
+def _number(it: Known | None) -> int:
+    return NOBODY if it is None else it.number
 
 
 def _stepped_task(callback: Any) -> Any:
@@ -105,7 +112,7 @@ class Watch(deque[Any]):
         self.timeouts: set[int] = set()
         # The tasks whose exception may not have been received, and the latest that raised.
         self.failed: weakref.WeakSet[Any] = weakref.WeakSet()
-        self.recent: deque[weakref.ref[Any]] = deque(maxlen=8)
+        self.recent: deque[weakref.ref[Any]] = deque(maxlen=FEW)
 
     def send(self, record: bytes) -> None:
         """For a record that may be large, or come from another thread."""
@@ -214,13 +221,12 @@ class Watch(deque[Any]):
         if kind != SLEEP:
             self.timeouts.add(serial)
         where = frames.caller(frames.here()) if kind == TIMEOUT else 0
-        number = NOBODY if it is None else it.number
         record = _pack_timer(
             wire.TIMER,
             serial,
             CALLBACK if it is None else kind,
             handle._when - self.origin,
-            number,
+            _number(it),
             where,
         )
         self.emit(record + wire.text(name[:80]) if it is None or kind == CALLBACK else record)
@@ -262,18 +268,17 @@ class Watch(deque[Any]):
         if task._must_cancel or getattr(waker, "_state", "") == "CANCELLED":
             self.emit(pack_number(wire.THROWN, NOBODY) + wire.text("CancelledError()"))
         elif error is not None:
-            self.send(
-                pack_number(wire.THROWN, self._source(error, waker)) + wire.text(result(error))
-            )
+            source = _number(self._source(error, waker))
+            self.send(pack_number(wire.THROWN, source) + wire.text(result(error)))
 
-    def _source(self, error: BaseException, *likely: Any) -> int:
+    def _source(self, error: BaseException, *likely: Any) -> Known | None:
         """The finished task that this exception is from."""
         latest: list[Any] = [task() for task in reversed(self.recent)]
         for task in (*likely, *latest):
             it = known(task)
             if it and it.watch is self and task is not self.task and task._exception is error:
-                return it.number
-        return NOBODY
+                return it
+        return None
 
     def end_step(self, task: Any, coro: Any, frame: FrameType | None) -> None:
         """`frame` is the task's outermost, which still knows its line after it has returned."""
@@ -295,7 +300,7 @@ class Watch(deque[Any]):
                     Watch.on_park(self, task, frames.stack(coro))
                 detail, where = frames.describe(coro)
                 self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
-            if self.recent and 0 < len(self.failed) < 8:
+            if self.recent and 0 < len(self.failed) < FEW:
                 self.note_received()
         except (AttributeError, KeyError, TypeError) as error:
             refuse_internals(error)
@@ -314,8 +319,11 @@ class Watch(deque[Any]):
         elif error is None:
             outcome = b"\0" + wire.text(result(task._result))
         else:
-            Watch.on_death(self, frames.traceback(error))
-            outcome = b"\1" + frames.raised(error) + wire.u32(self._source(error))
+            source = self._source(error)
+            Watch.on_death(self, frames.traceback(error, is_known=source is not None))
+            earlier = source.raised_at if source else None
+            origin = task._loopdbg.raised_at = frames.origin(error, earlier)
+            outcome = b"\1" + frames.raised(error, origin) + wire.u32(_number(source))
             self.failed.add(task)
             self.recent.append(weakref.ref(task))
         self.send(wire.output() + bytes([wire.ENDED]) + wire.u64(where) + outcome)

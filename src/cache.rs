@@ -11,3 +11,11 @@ pub(crate) const PRELOADED: usize = 256;
 pub(crate) fn preload(values: impl Iterator<Item = u32>) {
     std::hint::black_box(values.fold(0, |all, value| all ^ value));
 }
+
+/// Asks for both ends of a value that cannot be read, such as a future.
+#[inline]
+pub(crate) fn prefetch<T: ?Sized>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    branches::prefetch_read_data::<_, 0>(start);
+    branches::prefetch_read_data::<_, 0>(start.wrapping_add(size_of_val(value)).wrapping_sub(1));
+}

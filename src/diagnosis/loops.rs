@@ -137,7 +137,7 @@ impl LoopSummary {
             }
             Event::WaitEnded { wait, .. } => {
                 let wait = self.waits.get_mut(wait.0 as usize)?.take()?;
-                *self.tasks[wait.task.index()].status.waits_like(wait.on) -= 1;
+                *self.tasks[wait.task.index()].status.count_of_waits(wait.on.is_timer()) -= 1;
             }
             Event::StepEnded { goes_on, foreign } => {
                 let (task, _) = self.open_steps.pop()?;
@@ -250,7 +250,7 @@ impl LoopSummary {
             self.waits.push(None);
         }
         *self.waits.get_mut(id.0 as usize).filter(|slot| slot.is_none())? = Some(wait);
-        *self.tasks.get_mut(task.index())?.status.waits_like(on) += 1;
+        *self.tasks.get_mut(task.index())?.status.count_of_waits(on.is_timer()) += 1;
         Some(())
     }
 

@@ -170,8 +170,8 @@ impl Engine {
     #[inline(always)]
     pub fn wait(&mut self, on: On, place: Option<Place>) -> WaitId {
         let task = self.current;
-        let wait = self.with_list(on, |waits, list| waits.push(list, task, on));
-        *self.tasks[task.index()].status.waits_like(on) += 1;
+        let wait = self.with_list(on, |waits, list| waits.push(list, task, on.is_timer()));
+        *self.tasks[task.index()].status.count_of_waits(on.is_timer()) += 1;
         self.record(|| Event::Wait { wait, on, place });
         wait
     }
@@ -260,7 +260,7 @@ impl Engine {
     #[inline]
     fn fire(&mut self, mut list: List, cause: Cause) {
         while let Some((id, wait)) = self.waits.drain(&mut list) {
-            *self.tasks[wait.task.index()].status.waits_like(wait.on) -= 1;
+            *self.tasks[wait.task.index()].status.count_of_waits(wait.is_timer) -= 1;
             if wait.watched {
                 self.fired.push(id);
             }
@@ -282,7 +282,7 @@ impl Engine {
 
     fn withdraw(&mut self, wait: WaitId, on: On, cancelled: bool) {
         let task = self.with_list(on, |waits, list| waits.remove(list, wait)).task;
-        *self.tasks[task.index()].status.waits_like(on) -= 1;
+        *self.tasks[task.index()].status.count_of_waits(on.is_timer()) -= 1;
         match on {
             On::Tick(tick) => self.clock.tidy(tick),
             On::Task(number) if self.unborn.get(&number).is_some_and(|list| list.is_empty()) => {

@@ -105,11 +105,6 @@ impl Engine {
         self.members(self.tasks[task.index()].waiters)
     }
 
-    /// Waits on resources and foreign futures.
-    pub fn outside_waits(&self) -> impl Iterator<Item = (TaskId, On)> {
-        self.waits.iter(self.outside).map(|wait| (wait.task, wait.on))
-    }
-
     fn members(&self, list: List) -> impl Iterator<Item = TaskId> {
         self.waits.iter(list).map(|wait| wait.task)
     }

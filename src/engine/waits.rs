@@ -1,13 +1,13 @@
 //! Standing waits, linked into first-in, first-out lists that cancel in constant time.
 
-use crate::event::{On, TaskId, WaitId};
+use crate::event::{TaskId, WaitId};
 
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wait {
     pub task: TaskId,
-    pub on: On,
+    pub is_timer: bool,
     /// Whether the host wants to hear when this wait is over.
     pub watched: bool,
     previous: u32,
@@ -44,8 +44,8 @@ impl Waits {
     }
 
     #[inline]
-    pub fn push(&mut self, list: &mut List, task: TaskId, on: On) -> WaitId {
-        let wait = Wait { task, on, watched: false, previous: list.last, next: NONE };
+    pub fn push(&mut self, list: &mut List, task: TaskId, is_timer: bool) -> WaitId {
+        let wait = Wait { task, is_timer, watched: false, previous: list.last, next: NONE };
         let id = match self.slots.get_mut(self.free as usize) {
             Some(slot) => std::mem::replace(&mut self.free, std::mem::replace(slot, wait).next),
             None => {

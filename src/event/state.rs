@@ -4,8 +4,6 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::On;
-
 /// What a task is doing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,9 +72,9 @@ impl Status {
         }
     }
 
-    /// The count of the standing waits that are like this one.
+    /// How many timers stand, or how many other waits.
     #[inline]
-    pub fn waits_like(&mut self, on: On) -> &mut u32 {
-        if on.is_timer() { &mut self.timers } else { &mut self.other_waits }
+    pub fn count_of_waits(&mut self, timers: bool) -> &mut u32 {
+        if timers { &mut self.timers } else { &mut self.other_waits }
     }
 }

@@ -139,11 +139,13 @@ impl Core {
     }
 
     /// Has a combinator's waker called when the wait is over. Gives the waker that it replaces.
-    #[inline]
+    #[inline(always)]
     pub fn wake_after(&mut self, wait: WaitId, waker: &Waker) -> Option<Waker> {
-        if self.is_own(waker) {
-            return None;
-        }
+        if self.is_own(waker) { None } else { self.watch(wait, waker) }
+    }
+
+    #[inline(never)]
+    fn watch(&mut self, wait: WaitId, waker: &Waker) -> Option<Waker> {
         self.engine.watch(wait);
         self.watchers.insert(wait, waker.clone())
     }
@@ -155,6 +157,16 @@ impl Core {
         }
         self.engine.cancel(wait, on);
         self.watchers.remove(&wait)
+    }
+
+    /// Ends a step whose task has not ended.
+    #[inline(always)]
+    pub fn suspend(&mut self, kept_waker: bool) {
+        let unseen = self.engine.parks_unseen();
+        if unseen && self.engine.recording {
+            self.begin_foreign_wait(On::Foreign, None);
+        }
+        self.engine.suspend(kept_waker || unseen);
     }
 
     /// Whether [`Self::take_due`] has any.
@@ -185,6 +197,11 @@ impl Core {
         let entry = (self.tickets, self.engine.wait(on, place), on);
         self.foreign_waits.entry(self.engine.current()).or_default().push(entry);
         self.tickets
+    }
+
+    /// Each task's are in order, but the tasks are in none.
+    pub fn foreign_waits(&self) -> impl Iterator<Item = (TaskId, On)> {
+        self.foreign_waits.iter().flat_map(|(task, waits)| waits.iter().map(|it| (*task, it.2)))
     }
 
     pub fn has_foreign_wait(&self, task: TaskId, ticket: Ticket) -> bool {
@@ -222,7 +239,7 @@ impl Core {
         let mut hopeful = vec![false; self.slots.len()];
         let tasks = (0..self.slots.len() as u32).map(TaskId);
         let mut found: Vec<_> = tasks.filter(|task| self.engine.is_foreign(*task)).collect();
-        found.extend(self.engine.outside_waits().map(|(task, _)| task));
+        found.extend(self.foreign_waits().map(|(task, _)| task));
         if !found.is_empty() {
             // A woken task might spawn the number that these wait for.
             let unborn =

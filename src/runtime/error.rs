@@ -75,7 +75,7 @@ impl Stuck {
             };
             tasks.map(move |task| waiter(task, on.clone()))
         });
-        let foreign = core.engine.outside_waits().map(|(task, on)| {
+        let foreign = core.foreign_waits().map(|(task, on)| {
             waiter(task, Awaited::Foreign(core.resource_name(on).map(String::from)))
         });
         let mut waits: Vec<_> = joins.chain(foreign).collect();

@@ -1,6 +1,5 @@
 //! Takes a step by polling a future.
 
-use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
@@ -13,7 +12,9 @@ use super::inbox::{Inbox, Message, Signal};
 use super::outcome::Exception;
 use super::panics::catch;
 use super::shown::record_outcome;
-use crate::event::{Cause, On, TaskId};
+use crate::cache::{PRELOADED, prefetch};
+use crate::engine::Engine;
+use crate::event::{Cause, TaskId, Tick};
 
 const LENT: usize = 4;
 
@@ -25,7 +26,10 @@ pub(super) struct Poller {
     signal: Arc<Signal>,
     waker: Waker,
     /// The latest wakers that tasks kept, to be used again once they let go.
-    lent: VecDeque<(Arc<Signal>, Waker)>,
+    lent: [Option<(Arc<Signal>, Waker)>; LENT],
+    oldest: usize,
+    /// The last tick whose tasks were prefetched.
+    tick: Tick,
     pub told_to_stop: bool,
     /// Whether another thread has ever woken a task.
     pub woken_from_outside: bool,
@@ -50,7 +54,9 @@ impl Poller {
             inbox,
             signal,
             waker,
-            lent: VecDeque::new(),
+            lent: Default::default(),
+            oldest: 0,
+            tick: 0,
             told_to_stop: false,
             woken_from_outside: false,
         }
@@ -60,8 +66,8 @@ impl Poller {
     pub fn is_reachable(&self) -> bool {
         // We count once, and so does each of our wakers. Mail may have come before the last was lost.
         let is_kept = |(signal, _): &(Arc<Signal>, Waker)| Arc::strong_count(signal) > 2;
-        let held =
-            Arc::strong_count(&self.inbox) > 2 + self.lent.len() || self.lent.iter().any(is_kept);
+        let lent = self.lent.iter().flatten();
+        let held = Arc::strong_count(&self.inbox) > 2 + lent.clone().count() || { lent }.any(is_kept);
         fence(Ordering::Acquire);
         held || self.inbox.has_mail()
     }
@@ -75,6 +81,9 @@ impl Poller {
         loop {
             let (task, has_due) = with_core(|core| {
                 let task = core.engine.begin_step();
+                if core.engine.now() != self.tick {
+                    self.prefetch(&core.engine);
+                }
                 core.own_waker = self.waker.data().addr();
                 if !core.newborn.is_empty() {
                     self.futures.extend(core.newborn.drain(..).map(Some));
@@ -92,6 +101,17 @@ impl Poller {
         }
     }
 
+    /// A new tick's tasks have slept for long enough to leave the cache.
+    #[inline(never)]
+    fn prefetch(&mut self, engine: &Engine) {
+        self.tick = engine.now();
+        for task in engine.ready().take(PRELOADED) {
+            if let Some(Some(future)) = self.futures.get(task.index()) {
+                prefetch(&**future);
+            }
+        }
+    }
+
     /// Takes the step that [`Self::begin`] began.
     #[inline(always)]
     pub fn poll(&mut self, task: TaskId) {
@@ -101,14 +121,13 @@ impl Poller {
         match catch(|| future.as_mut().resume(&mut context)) {
             Ok(Poll::Pending) => {
                 let kept_waker = self.renew_waker();
-                let has_due = with_core(|core| {
-                    let unseen = core.engine.parks_unseen();
-                    if unseen && core.engine.recording {
-                        core.begin_foreign_wait(On::Foreign, None);
-                    }
-                    core.engine.suspend(kept_waker || unseen);
-                    core.has_due()
-                });
+                let has_due = with_core(
+                    #[inline(always)]
+                    |core| {
+                        core.suspend(kept_waker);
+                        core.has_due()
+                    },
+                );
                 if has_due {
                     wake_due();
                 }
@@ -135,14 +154,13 @@ impl Poller {
 
     #[inline(never)]
     fn replace_waker(&mut self) {
-        let oldest = if self.lent.len() == LENT { self.lent.pop_front() } else { None };
-        let free = oldest.filter(|(signal, _)| Arc::strong_count(signal) == 2);
+        let oldest = &mut self.lent[self.oldest % LENT];
+        self.oldest += 1;
+        oldest.take_if(|(signal, _)| Arc::strong_count(signal) > 2);
         fence(Ordering::Acquire);
-        let (signal, waker) = free.unwrap_or_else(|| new_waker(&self.inbox));
-        self.lent.push_back((
-            std::mem::replace(&mut self.signal, signal),
-            std::mem::replace(&mut self.waker, waker),
-        ));
+        let (signal, waker) = oldest.get_or_insert_with(|| new_waker(&self.inbox));
+        std::mem::swap(signal, &mut self.signal);
+        std::mem::swap(waker, &mut self.waker);
     }
 
     #[inline(never)]

@@ -47,6 +47,7 @@ pub(crate) struct Engine {
 
 #[derive(Clone, Copy)]
 struct Task {
+    /// Its phase stays `Ready` while it runs, so that giving way touches no task.
     status: Status,
     waiters: List,
 }
@@ -54,6 +55,8 @@ struct Task {
 /// What the current task's requests have earned it. A later variant outranks an earlier one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Next {
+    /// It has parked, given way or ended.
+    Left,
     Parks,
     GivesWay,
     GoesOn,
@@ -72,7 +75,7 @@ impl Engine {
             unborn: BTreeMap::new(),
             outside: List::EMPTY,
             current: TaskId(0),
-            next: Next::Parks,
+            next: Next::Left,
             steps: 0,
             unfinished: 0,
             foreigners: 0,
@@ -117,7 +120,6 @@ impl Engine {
             }
             self.ready.pop()?
         };
-        self.tasks[task.index()].status.phase = Phase::Running;
         self.current = task;
         self.next = Next::Parks;
         self.steps += 1;
@@ -194,7 +196,7 @@ impl Engine {
     /// A call of the task's waker.
     #[inline]
     pub fn wake(&mut self, task: TaskId, cause: Cause) {
-        if self.tasks[task.index()].status.phase == Phase::Running {
+        if self.keeps_loop(task) {
             self.next = self.next.max(Next::GivesWay);
         } else {
             self.unpark(task, cause);
@@ -203,7 +205,7 @@ impl Engine {
 
     /// Forgets that the task in step was woken before its poll, which answers that wake.
     pub fn forget_wake(&mut self) {
-        self.next = Next::Parks;
+        self.next = self.next.min(Next::Parks);
     }
 
     /// Ends a step whose task has not ended. `foreign`: a waker outside the loop may wake it.
@@ -212,10 +214,11 @@ impl Engine {
         let task = self.current;
         let goes_on = self.next == Next::GoesOn;
         if self.next == Next::GivesWay {
-            self.tasks[task.index()].status.phase = Phase::Ready;
+            self.next = Next::Left;
             self.ready.push(task);
             self.record(|| Event::Ready { task, cause: Cause::GaveWay });
         } else if !goes_on {
+            self.next = Next::Left;
             let status = &mut self.tasks[task.index()].status;
             (status.phase, status.foreign) = (Phase::Parked, foreign);
             self.foreigners += usize::from(foreign);
@@ -232,7 +235,7 @@ impl Engine {
         let waiters = std::mem::replace(&mut task.waiters, List::EMPTY);
         self.unfinished -= 1;
         self.end = self.now();
-        self.next = Next::Parks;
+        self.next = Next::Left;
         self.fire(waiters, Cause::Joined);
         self.record(|| Event::StepEnded { goes_on: false, foreign: false });
     }

@@ -73,7 +73,13 @@ impl Engine {
     }
 
     pub fn state(&self, task: TaskId) -> TaskState {
-        self.tasks[task.index()].status.state()
+        if self.keeps_loop(task) { TaskState::Running } else { self.tasks[task.index()].status.state() }
+    }
+
+    /// Whether the task is in step, or goes on at once.
+    #[inline]
+    pub(super) fn keeps_loop(&self, task: TaskId) -> bool {
+        task == self.current && self.next != Next::Left
     }
 
     pub fn is_foreign(&self, task: TaskId) -> bool {

@@ -19,3 +19,12 @@ pub(crate) fn prefetch<T: ?Sized>(value: &T) {
     branches::prefetch_read_data::<_, 0>(start);
     branches::prefetch_read_data::<_, 0>(start.wrapping_add(size_of_val(value)).wrapping_sub(1));
 }
+
+/// Asks for the room that a few more items will take, some way past the end of `items`.
+#[inline]
+pub(crate) fn prefetch_for_writing<T>(items: &[T], count: usize) {
+    let ahead = items.as_ptr().wrapping_add(items.len() + 64).cast::<u8>();
+    for offset in (0..count.min(16) * size_of::<T>()).step_by(64) {
+        branches::prefetch_write_data::<_, 0>(ahead.wrapping_add(offset));
+    }
+}

@@ -73,7 +73,11 @@ impl Engine {
     }
 
     pub fn state(&self, task: TaskId) -> TaskState {
-        if self.keeps_loop(task) { TaskState::Running } else { self.tasks[task.index()].status.state() }
+        if self.keeps_loop(task) {
+            TaskState::Running
+        } else {
+            self.tasks[task.index()].status.state()
+        }
     }
 
     /// Whether the task is in step, or goes on at once.

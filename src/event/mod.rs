@@ -221,6 +221,23 @@ pub(crate) enum Stream {
     Stderr,
 }
 
+impl Event {
+    /// Empties a batch. Most events own nothing, yet to drop one costs a call and a jump.
+    pub fn clear(events: &mut Vec<Self>) {
+        for event in events.drain(..) {
+            if let Self::Step { .. }
+            | Self::Sent(Sent::Tick(_))
+            | Self::Wait { .. }
+            | Self::WaitEnded { .. }
+            | Self::Ready { .. }
+            | Self::StepEnded { .. } = event
+            {
+                std::mem::forget(event);
+            }
+        }
+    }
+}
+
 /// What a wait is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum On {

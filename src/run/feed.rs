@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Observer, Run, spawn_worker};
+use crate::cache::prefetch_for_writing;
 use crate::event::{Ending, Event, StepNumber, Stop};
 use crate::platform::{Spools, guarding_exit};
 
@@ -49,7 +50,7 @@ struct Shared {
 
 struct State {
     events: Vec<Event>,
-    /// Later events. Writing each step to memory that the reader has read would triple its cost.
+    /// Later events, which the reader takes only if the worker has gone quiet.
     kept: Vec<Event>,
     /// The last step that the program may take for now.
     allowed: StepNumber,
@@ -148,7 +149,7 @@ impl Feed {
             if interrupted.load(Relaxed) {
                 self.stop(Stop::Interrupted);
             }
-            events.clear();
+            Event::clear(&mut events);
             self.take(&mut events);
             take(&events)?;
             match events.last() {
@@ -187,6 +188,10 @@ impl Shared {
     }
 }
 
+fn move_all(from: &mut Vec<Event>, to: &mut Vec<Event>) {
+    if to.is_empty() { std::mem::swap(from, to) } else { to.append(from) }
+}
+
 /// The worker's end.
 struct Inlet<'a> {
     shared: &'a Shared,
@@ -208,7 +213,7 @@ impl Inlet<'_> {
 
     fn hand_over(&self, mut state: MutexGuard<'_, State>, steps: StepNumber) {
         let State { events, kept, .. } = &mut *state;
-        events.append(kept);
+        move_all(kept, events);
         let wants_notice = std::mem::take(&mut state.wants_notice);
         drop(state);
         if wants_notice {
@@ -239,7 +244,7 @@ impl Observer for Inlet<'_> {
             self.add_output(spools, events);
         }
         let mut state = self.shared.lock();
-        state.kept.append(events);
+        move_all(events, &mut state.kept);
         self.hand_over(state, steps);
     }
 
@@ -251,6 +256,8 @@ impl Observer for Inlet<'_> {
             self.add_output(spools, events);
         }
         let mut state = self.shared.lock();
+        // The reader has had this memory, and to win it back at each step would triple the cost.
+        prefetch_for_writing(&state.kept, events.len());
         state.kept.append(events);
         if state.kept.len() >= BATCH || steps > state.allowed {
             self.hand_over(state, steps);

@@ -67,7 +67,8 @@ impl Poller {
         // We count once, and so does each of our wakers. Mail may have come before the last was lost.
         let is_kept = |(signal, _): &(Arc<Signal>, Waker)| Arc::strong_count(signal) > 2;
         let lent = self.lent.iter().flatten();
-        let held = Arc::strong_count(&self.inbox) > 2 + lent.clone().count() || { lent }.any(is_kept);
+        let held =
+            Arc::strong_count(&self.inbox) > 2 + lent.clone().count() || { lent }.any(is_kept);
         fence(Ordering::Acquire);
         held || self.inbox.has_mail()
     }

@@ -83,7 +83,7 @@ impl Session {
     /// Does a slice of work, and says whether there was any.
     pub fn work(&mut self) -> bool {
         if self.read == self.events.len() && !self.history.has_ended() {
-            self.events.clear();
+            Event::clear(&mut self.events);
             self.feed.take(&mut self.events);
             self.read = 0;
         }

@@ -74,11 +74,11 @@ pub use self::runtime::{
     TaskView, Value, Waiter, gather, hold, join, log, now, random, run_all, seed, sleep, spawn,
     task, wait_on,
 };
-pub use self::scenarios::scenarios;
 
-/// What this crate's own benchmark needs. It may change in any release.
+/// What this crate's own binary and benchmark need. It may change in any release.
 #[doc(hidden)]
 pub mod unstable {
+    pub use crate::scenarios::scenarios;
     pub use crate::scenarios::swarm::generate;
     pub use crate::swarm::{End, Op, Swarm};
     #[cfg(feature = "cli")]

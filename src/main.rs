@@ -1,5 +1,5 @@
 //! The `loopdbg` binary.
 
 fn main() {
-    loopdbg::main(loopdbg::scenarios())
+    loopdbg::main(loopdbg::unstable::scenarios())
 }

@@ -383,3 +383,14 @@ fn a_cycle_behind_a_heartbeat_shows_while_the_program_runs() {
         .shows("step 6/")
         .shows("⟲ wait cycle");
 }
+
+#[test]
+fn a_stopped_run_calls_no_exception_lost_that_was_received_however_many_failed() {
+    let program = app("async def bad(): raise ValueError()\nasync def main():\n \
+         tasks = [create_task(bad(), name=f'bad{i}') for i in range(40)]\n await sleep(1)\n \
+         [task.exception() for task in tasks[1:]]\n while True: await sleep(0.001)");
+    for stop in ["--max-steps 42", "--max-steps 1000", "--timeout 1"] {
+        let report = program.with(&format!("run --json {stop}")).json();
+        assert_eq!(column(&report["lost"], "name"), ["bad0"], "{stop}");
+    }
+}

@@ -243,3 +243,19 @@ fn dropping_a_loop_drops_its_tasks() {
     drop(event_loop);
     assert_eq!(Rc::strong_count(&held), 1);
 }
+
+#[test]
+fn a_sleep_awaited_in_another_loop_fails_that_task_alone() {
+    let outer = async {
+        let mut nap = Box::pin(sleep(5));
+        assert!(futures::poll!(&mut nap).is_pending());
+        let mut inner = Loop::new();
+        inner.add(nap);
+        let other = inner.add(sleep(2));
+        let error = inner.run().unwrap_err().to_string();
+        assert!(error.contains("was awaited in another"), "{error}");
+        assert_eq!(inner.result(other), Some(Ok(2)));
+        sleep(1).await
+    };
+    assert_eq!(run_all([outer]).unwrap(), (vec![Ok(1)], 1));
+}

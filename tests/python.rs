@@ -367,3 +367,29 @@ fn a_ban_on_bytecode_holds_for_the_program_but_not_for_the_driver() {
     };
     assert!(found(&temp).contains("/watch.") && found(&folder).is_empty());
 }
+
+#[test]
+fn no_step_past_the_limit_is_taken_when_loops_nest_or_follow_each_other() {
+    let idle = "async def idle():\n    for _ in range(9): await Sleep(0)\n";
+    let nested = task(&format!(
+        "{idle}run_all([idle()])\nfor i in range(30): print(i, flush=True); await Spawn(idle())"
+    ));
+    let mixed = Script::new(format!(
+        "import asyncio\nfrom loopdbg import *\n{idle}run_all([idle()])\nasync def main():\n    \
+         for i in range(30): print(i, flush=True); await asyncio.sleep(0)\nasyncio.run(main())"
+    ));
+    for script in [nested, mixed] {
+        assert_eq!(script.with("run --at 13").out, "0\n1\n2\n");
+    }
+}
+
+#[test]
+fn an_exception_that_is_raised_afresh_is_placed_there() {
+    let script = task(
+        "error = ValueError()\nasync def first(): raise error\ndef deep(n):\n    \
+         if n == 0: raise error.with_traceback(None)\n    deep(n - 1)\n\
+         async def second(): deep(100)\nawait Spawn(first()); await Spawn(second())",
+    );
+    let lost = script.with("run --json").json()["lost"].clone();
+    assert_eq!((&lost[0]["line"], &lost[1]["line"]), (&json!(5), &json!(7)));
+}

@@ -10,7 +10,7 @@ use crate::measure::{median, race, times};
 use crate::programs::{LOOPDBG, output, sleepers};
 
 pub fn swarm(tasks: u32, (width, height): (u16, u16), keys: &str) -> Headless {
-    let swarm = loopdbg::scenarios().pop().unwrap();
+    let swarm = loopdbg::unstable::scenarios().pop().unwrap();
     let mut screen = Headless::open(&swarm, Some(tasks), width, height);
     screen.press("G");
     screen.settle();
@@ -61,7 +61,7 @@ fn long_run() {
         Faster(50.0),
     );
 
-    let program = loopdbg::scenarios().pop().unwrap();
+    let program = loopdbg::unstable::scenarios().pop().unwrap();
     let mut opened = Vec::new();
     let mut open = || opened.push(Headless::open(&program, Some(1_000_000), 200, 50));
     let seconds = race(3, &mut [&mut open, &mut || drop(output(LOOPDBG, "run swarm -n 1000000"))]);

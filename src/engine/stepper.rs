@@ -96,8 +96,7 @@ impl Stepper {
             Yielded::Sleep(ticks) => match self.engine.sleep(ticks, place) {
                 Ok(_) => Owed::Tick,
                 Err(PastTheClock) => {
-                    let mistake = PastTheClock::message(ticks, self.engine.now());
-                    self.refuse(format!("OverflowError('{mistake}')").into(), place)
+                    self.refuse(PastTheClock::message(ticks, self.engine.now()).into(), place)
                 }
             },
             Yielded::Spawn(name) => {

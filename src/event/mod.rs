@@ -15,6 +15,7 @@ use std::fmt;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
+use strum::EnumCount;
 
 pub(crate) use self::ending::{Ending, Stop, Verdict};
 pub(crate) use self::resource::{ResourceId, ResourceKind, Use, Verb};
@@ -239,7 +240,9 @@ impl Event {
 }
 
 /// What a wait is for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, EnumCount,
+)]
 pub(crate) enum On {
     Tick(Tick),
     Timeout(Tick),

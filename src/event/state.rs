@@ -3,9 +3,10 @@
 use std::fmt;
 
 use serde::Serialize;
+use strum::VariantArray;
 
 /// What a task is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, VariantArray)]
 #[serde(rename_all = "lowercase")]
 pub enum TaskState {
     /// It keeps the loop, and is in no queue.

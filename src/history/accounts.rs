@@ -1,6 +1,7 @@
 //! Every step's [`Account`]. One value in and one request out is a row of small numbers, and any
 //! other account is encoded whole.
 
+use super::rows::KINDS_OF_WAIT;
 use super::table::{Row, Table};
 use crate::diagnosis::{Account, Ask};
 use crate::event::{On, Request, Sent, TaskId, Tick};
@@ -9,10 +10,10 @@ use crate::event::{On, Request, Sent, TaskId, Tick};
 const ENCODED: u64 = 5;
 
 /// The kinds of request below this are waits, or none.
-const GIVE_WAY: u64 = 6;
-const SPAWN: u64 = 7;
-const JOIN_FINISHED: u64 = 8;
-const FINISHED: u64 = 9;
+const GIVE_WAY: u64 = KINDS_OF_WAIT;
+const SPAWN: u64 = GIVE_WAY + 1;
+const JOIN_FINISHED: u64 = SPAWN + 1;
+const FINISHED: u64 = JOIN_FINISHED + 1;
 
 #[derive(Default)]
 pub(super) struct Accounts {

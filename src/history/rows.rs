@@ -1,16 +1,15 @@
 //! The rows of the history's tables, and each as numbers. A number is small where it is usual.
 
+use strum::{EnumCount, VariantArray};
+
 use super::table::Row;
 use crate::event::{Cause, FileId, On, Place, ResourceId, TaskId, TaskState, Tick, Turn, Verb};
 
 /// The end of what has not ended.
 pub(super) const NEVER: u32 = u32::MAX;
 
-/// In the order of their declaration.
-const STATES: [TaskState; 5] = {
-    use TaskState::*;
-    [Running, Ready, Sleeping, Waiting, Finished]
-};
+/// How many kinds an `Option<On>` packs into.
+pub(super) const KINDS_OF_WAIT: u64 = On::COUNT as u64 + 1;
 
 /// A step, and what became of its task until that task's next step.
 #[derive(Clone, Copy)]
@@ -112,7 +111,7 @@ impl Row<12> for StepRow {
             now: fields[3],
             turn: Turn::from_repr(turn as usize).unwrap_or(Turn::Front),
             ended: step + ended,
-            state: STATES[state as usize],
+            state: TaskState::VARIANTS[state as usize],
             account,
             waits,
             wait_back,

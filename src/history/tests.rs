@@ -34,7 +34,7 @@ proptest! {
     fn history_gives_the_live_state_from_either_side(program in programs(true), seed: Option<u64>) {
         let mut event_loop = Loop::with_order(seed.map_or(Order::Fifo, Order::Shuffled), 0);
         let finder = |path: &str| File { path: path.into(), source: Source::Missing };
-        event_loop.report_with(std::sync::Arc::new(finder), true, true);
+        event_loop.supervise(std::sync::Arc::new(finder), true, true);
         event_loop.engine_mut().record(|| Event::Loop { index: 0, kind: LoopKind::Ours });
         give(&mut event_loop, &program);
         let (mut history, mut live) = (History::default(), Vec::new());

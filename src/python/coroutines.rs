@@ -4,7 +4,7 @@
 //! costs as much as ten steps, so the driver also answers a request that needs no waiting. The
 //! engine takes every step all the same, and a driver that strays from it is out of order.
 
-use super::records::{Asked, NewTask};
+use super::records::NewTask;
 use crate::engine::{Order, Stepper, Yielded};
 use crate::event::{Event, Outcome, Place, Sent, TaskId};
 
@@ -76,20 +76,17 @@ impl Call {
         [heading(2, 0, 0), text.into_bytes()].concat()
     }
 
-    pub fn yielded(&mut self, task: TaskId, request: Asked, place: Option<Place>) -> Option<()> {
+    pub fn yielded(
+        &mut self,
+        task: TaskId,
+        yielded: Yielded,
+        place: Option<Place>,
+        start: Option<Place>,
+    ) -> Option<()> {
         self.end_step(task)?;
-        let mut child = None;
-        let yielded = match request {
-            Asked::Sleep(ticks) => Yielded::Sleep(ticks),
-            Asked::Join(number) => Yielded::Join(number),
-            Asked::Bad(error) => Yielded::Bad(error),
-            Asked::Spawn(NewTask { place, name }) => {
-                child = Some((TaskId(self.stepper.engine.task_count() as u32), place));
-                Yielded::Spawn(name)
-            }
-        };
+        let child = TaskId(self.stepper.engine.task_count() as u32);
         self.stepper.end_step(yielded, place);
-        child.into_iter().for_each(|(child, place)| self.place(child, place));
+        self.place(child, start);
         Some(())
     }
 

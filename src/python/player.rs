@@ -214,8 +214,8 @@ impl Player<'_> {
                 Some(())
             })?,
             Record::Listening => self.answer()?,
-            Record::Yielded { task, request, place } => {
-                self.in_call(|call| call.yielded(task, request, place))?;
+            Record::Yielded { task, yielded, place, start } => {
+                self.in_call(|call| call.yielded(task, yielded, place, start))?;
                 self.follow_batch()?;
             }
             Record::Finished { task, ends_run, outcome } => {

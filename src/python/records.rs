@@ -4,6 +4,7 @@ use compact_str::CompactString;
 use strum::FromRepr;
 
 use super::observed::Observed;
+use crate::engine::Yielded;
 use crate::event::{FileId, Frame, Outcome, Place, Raised, TaskId};
 
 /// The first byte of each record.
@@ -74,8 +75,10 @@ pub(crate) enum Record {
     Given(NewTask),
     Yielded {
         task: TaskId,
-        request: Asked,
+        yielded: Yielded,
         place: Option<Place>,
+        /// Where the child starts, if it is a spawn.
+        start: Option<Place>,
     },
     Finished {
         task: TaskId,
@@ -107,13 +110,6 @@ pub(crate) enum Exit {
 pub(crate) struct NewTask {
     pub place: Option<Place>,
     pub name: CompactString,
-}
-
-pub(crate) enum Asked {
-    Sleep(u64),
-    Join(u64),
-    Spawn(NewTask),
-    Bad(Box<str>),
 }
 
 pub(super) enum Flaw {
@@ -164,13 +160,13 @@ impl<'a> Reader<'a> {
     fn yielded(&mut self) -> Read<Record> {
         let task = TaskId(self.u32()?);
         let (kind, place, number) = (self.byte()?, self.place()?, self.u64()?);
-        let request = match kind {
-            0 => Asked::Sleep(number),
-            1 => Asked::Join(number),
-            2 => Asked::Spawn(self.new_task()?),
-            _ => Asked::Bad(self.text()?.into()),
+        let (yielded, start) = match kind {
+            0 => (Yielded::Sleep(number), None),
+            1 => (Yielded::Join(number), None),
+            2 => self.new_task().map(|child| (Yielded::Spawn(child.name), child.place))?,
+            _ => (Yielded::Bad(self.text()?.into()), None),
         };
-        Ok(Record::Yielded { task, request, place })
+        Ok(Record::Yielded { task, yielded, place, start })
     }
 
     pub fn outcome(&mut self) -> Read<Outcome> {

@@ -43,7 +43,9 @@ fn follow(bytes: &[u8]) -> Summary {
                 Some(())
             }
             Record::Listening => call.batch(9).map(drop),
-            Record::Yielded { task, request, place } => call.yielded(task, request, place),
+            Record::Yielded { task, yielded, place, start } => {
+                call.yielded(task, yielded, place, start)
+            }
             Record::Finished { task, ends_run, outcome } => call.finished(task, outcome, ends_run),
             _ => Some(()),
         };

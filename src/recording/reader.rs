@@ -4,10 +4,11 @@ use std::io::Read;
 use std::sync::Arc;
 
 use super::{BLOCK_LIMIT, Codec, MAGIC, VERSION};
-use crate::event::{Ending, Event, Source, StepNumber, Stop};
-use crate::run::{Observer, Play, Played, Run};
+use crate::event::{Ending, Event, Sent, Source, StepNumber, Stop};
+use crate::run::{DEFAULT_MAX_STEPS, Observer, Play, Played, Run};
 
-/// A recording is refused if its history would take more memory than about this.
+/// A recording is refused if its history would take more memory than about this. Whoever raises the
+/// limit on steps raises this one in proportion.
 const MEMORY_LIMIT: u64 = 4 << 30;
 
 const BATCH: usize = 4096;
@@ -33,7 +34,7 @@ impl Recording {
         for block in recording.blocks() {
             size += block?.len() as u64;
             if size > MEMORY_LIMIT {
-                return Err(too_large());
+                return Err(too_large(MEMORY_LIMIT));
             }
         }
         Ok(recording)
@@ -58,7 +59,7 @@ impl Recording {
 
 impl Play for Recording {
     fn play(self: Arc<Self>, run: &Run, observer: &mut dyn Observer) -> Played {
-        let mut reader = Reader::default();
+        let mut reader = Reader { most_memory: most_memory(run.limit.0), ..Reader::default() };
         let ending = reader
             .read(&self, run, observer)
             .unwrap_or_else(|why| Ending::Unable(format!("cannot open the recording: {why}")));
@@ -74,6 +75,7 @@ struct Reader {
     events: Vec<Event>,
     steps: StepNumber,
     memory: u64,
+    most_memory: u64,
     /// How many of the events end with the last step allowed. The rest belong to the run only if no
     /// step follows them.
     within_limit: Option<usize>,
@@ -116,9 +118,9 @@ impl Reader {
         };
         self.memory += weight;
         match event {
-            _ if self.memory > MEMORY_LIMIT => {
+            _ if self.memory > self.most_memory => {
                 self.events.pop();
-                return Err(too_large());
+                return Err(too_large(self.most_memory) + "; a larger --max-steps allows more");
             }
             Event::Ended(ending) => {
                 let ending = (**ending).clone();
@@ -139,6 +141,14 @@ impl Reader {
     }
 }
 
+fn most_memory(limit: StepNumber) -> u64 {
+    match limit {
+        // The last is how a recording is played whole, when no limit was asked for.
+        ..=DEFAULT_MAX_STEPS | StepNumber::MAX => MEMORY_LIMIT,
+        raised => (MEMORY_LIMIT / DEFAULT_MAX_STEPS).saturating_mul(raised),
+    }
+}
+
 /// About how much memory an event of `size` bytes comes to take, if it is sound.
 #[inline]
 fn weight(event: &Event, size: u64) -> Option<u64> {
@@ -152,10 +162,14 @@ fn weight(event: &Event, size: u64) -> Option<u64> {
         Event::Output { bytes, .. } => {
             32 + size + 8 * bytes.iter().filter(|byte| **byte == b'\n').count() as u64
         }
+        Event::Step { .. } | Event::Wait { .. } | Event::Ready { .. } => 48,
+        // These only change a row that another event made.
+        Event::Sent(Sent::Tick(_)) | Event::WaitEnded { .. } | Event::StepEnded { .. } => 8,
+        Event::Frames(_) => 24 + size,
         _ => 24 + 2 * size,
     })
 }
 
-fn too_large() -> String {
-    format!("it would take more than {} GiB of memory", MEMORY_LIMIT >> 30)
+fn too_large(limit: u64) -> String {
+    format!("it would take more than {} GiB of memory", limit >> 30)
 }

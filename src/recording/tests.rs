@@ -117,11 +117,14 @@ fn nonsense_under_a_sound_checksum_panics_no_pane() {
 }
 
 #[test]
-fn a_bomb_is_refused() {
+fn a_bomb_is_refused_unless_the_limit_on_steps_is_raised() {
     let mut events = vec![Event::Loop { index: 0, kind: crate::event::LoopKind::Ours }; 3_000_000];
     events.push(Event::Ended(Box::new(Ending::Finished)));
-    let ended = self::events(opened(saved(&events)).unwrap()).pop();
-    assert!(format!("{ended:?}").contains("more than 4 GiB"), "{ended:?}");
+    let mut run = plan(opened(saved(&events)).unwrap()).run_of(0);
+    let ending = run.play(&mut |_: &[Event]| {}).ending;
+    assert!(format!("{ending:?}").contains("more than 4 GiB"), "{ending:?}");
+    run.limit.0 = 20_000_000;
+    assert_eq!(run.play(&mut |_: &[Event]| {}).ending, Ending::Finished);
 }
 
 #[test]

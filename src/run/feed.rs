@@ -14,7 +14,7 @@ use crate::platform::{Spools, guarding_exit};
 /// The worker waits when this many events are unread.
 const BACKLOG: usize = 1 << 15;
 
-/// Kept events are handed over once they are this many, or the reader has had none for this long.
+/// Buffered events are handed over once they are this many, or the reader has had none for this long.
 const BATCH: usize = 1 << 13;
 const BATCH_AGE: Duration = Duration::from_millis(5);
 
@@ -51,7 +51,7 @@ struct Shared {
 struct State {
     events: Vec<Event>,
     /// Later events, which the reader takes only if the worker has gone quiet.
-    kept: Vec<Event>,
+    buffered: Vec<Event>,
     /// The last step that the program may take for now.
     allowed: StepNumber,
     stop: Option<Stop>,
@@ -71,7 +71,7 @@ impl Feed {
     ) -> Self {
         let state = State {
             events: Vec::new(),
-            kept: Vec::new(),
+            buffered: Vec::new(),
             allowed,
             stop: None,
             wants_notice: true,
@@ -110,7 +110,7 @@ impl Feed {
         let mut state = self.shared.lock();
         std::mem::swap(&mut state.events, events);
         if events.is_empty() && self.last_news.elapsed() > BATCH_AGE {
-            events.append(&mut state.kept);
+            events.append(&mut state.buffered);
         }
         if !events.is_empty() {
             self.last_news = Instant::now();
@@ -212,8 +212,8 @@ impl Inlet<'_> {
     }
 
     fn hand_over(&self, mut state: MutexGuard<'_, State>, steps: StepNumber) {
-        let State { events, kept, .. } = &mut *state;
-        move_all(kept, events);
+        let State { events, buffered, .. } = &mut *state;
+        move_all(buffered, events);
         let wants_notice = std::mem::take(&mut state.wants_notice);
         drop(state);
         if wants_notice {
@@ -244,12 +244,12 @@ impl Observer for Inlet<'_> {
             self.add_output(spools, events);
         }
         let mut state = self.shared.lock();
-        move_all(events, &mut state.kept);
+        move_all(events, &mut state.buffered);
         self.hand_over(state, steps);
     }
 
     #[inline]
-    fn keep(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
+    fn buffer(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
         if let Some(spools) = &self.shared.spools
             && Spools::may_have_grown(&mut self.looked)
         {
@@ -257,9 +257,9 @@ impl Observer for Inlet<'_> {
         }
         let mut state = self.shared.lock();
         // The reader has had this memory, and to win it back at each step would triple the cost.
-        prefetch_for_writing(&state.kept, events.len());
-        state.kept.append(events);
-        if state.kept.len() >= BATCH || steps > state.allowed {
+        prefetch_for_writing(&state.buffered, events.len());
+        state.buffered.append(events);
+        if state.buffered.len() >= BATCH || steps > state.allowed {
             self.hand_over(state, steps);
         }
     }

@@ -12,7 +12,7 @@ pub(crate) trait Observer {
 
     /// The same before every step, which may never return. The events need not be read at once.
     #[inline]
-    fn keep(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
+    fn buffer(&mut self, events: &mut Vec<Event>, steps: StepNumber) {
         self.observe(events, steps);
     }
 

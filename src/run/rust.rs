@@ -25,7 +25,7 @@ pub(super) fn play(program: &Arc<RustProgram>, run: &Run, observer: &mut impl Ob
     let mut event_loop = Loop::with_order(run.order.clone(), run.seed);
     let sources = program.clone();
     let finder = Arc::new(move |path: &str| sources.find(path));
-    event_loop.report_with(
+    event_loop.supervise(
         finder,
         observer.records(),
         run.streams == Streams::Muted || program.is_scenario,
@@ -65,7 +65,7 @@ fn drive(event_loop: &mut Loop, run: &Run, observer: &mut impl Observer) -> Endi
         // Events go out before each poll, so a step that never returns hides none.
         event_loop.take_steps(run.limit.0 - event_loop.steps(), |engine| {
             let steps = engine.steps();
-            observer.keep(&mut engine.events, steps);
+            observer.buffer(&mut engine.events, steps);
             observer.stop().is_none()
         });
         if let Some(stop) = run.stop(event_loop.engine(), observer) {

@@ -58,7 +58,7 @@ pub(super) fn play(swarm: &Arc<Swarm>, run: &Run, observer: &mut impl Observer) 
     let ending = loop {
         let engine = &mut player.stepper.engine;
         let steps = engine.steps();
-        observer.keep(&mut engine.events, steps);
+        observer.buffer(&mut engine.events, steps);
         if let Some(stop) = run.stop(engine, observer) {
             break Ending::Stopped(stop);
         } else if engine.all_finished() {

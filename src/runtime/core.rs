@@ -46,6 +46,8 @@ pub(super) struct Core {
     pub random: Option<Random>,
     /// Whether `log` makes events instead of printing.
     pub keeps_log: bool,
+    /// Whether a task's panic goes unprinted.
+    pub hides_panics: bool,
     pub files: Files,
 }
 
@@ -73,6 +75,7 @@ impl Core {
             seed,
             random: None,
             keeps_log: false,
+            hides_panics: false,
             files: Files::default(),
         }
     }

@@ -1,7 +1,7 @@
 //! The loop that is stepping on this thread.
 //!
-//! A loop moves its core into a thread-local while it steps, and takes it back afterwards. No code of
-//! the program's runs while the core is borrowed: that includes wakers, `Drop` and `Debug`.
+//! A loop moves its core into a thread-local while it steps, and takes it back afterwards. While the core
+//! is borrowed, a waker may be cloned but no other code of the program's runs: no wake, `Drop` or `Debug`.
 
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, forget};

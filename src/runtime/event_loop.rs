@@ -294,7 +294,7 @@ impl Loop {
     }
 }
 
-/// For running a program under a report.
+/// For playing a program.
 impl Loop {
     pub(crate) fn with_order(order: Order, seed: u64) -> Self {
         let inbox = Inbox::open();
@@ -302,8 +302,10 @@ impl Loop {
         Self { core, poller: Poller::new(inbox), grace: GRACE }
     }
 
-    pub(crate) fn report_with(&mut self, finder: SourceFinder, recording: bool, keeps_log: bool) {
+    /// Leaves it to the caller to tell of panics.
+    pub(crate) fn supervise(&mut self, finder: SourceFinder, recording: bool, keeps_log: bool) {
         let core = self.core_mut();
+        core.hides_panics = true;
         core.files.finder = Some(finder);
         core.engine.recording = recording;
         core.keeps_log = keeps_log;

@@ -17,14 +17,13 @@ pub(super) fn catch<R>(work: impl FnOnce() -> R) -> Result<R> {
         .map_err(|payload| Exception::from_unwind(payload, PANIC_ORIGIN.take()))
 }
 
-/// From now on a task's panic notes its line, which only a hook can learn. It is not printed if its
-/// loop is a report's, because the report tells of it.
+/// From now on a panic that its loop hides notes its line instead, which only a hook can learn.
 pub(crate) fn note_task_panics() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if current::try_with(|core| core.files.finder.as_ref().map(drop)).is_none() {
+            if current::try_with(|core| core.hides_panics.then_some(())).is_none() {
                 return previous(info);
             }
             PANIC_ORIGIN.set(info.location().map(|at| (at.file().to_owned().into(), at.line())));

@@ -7,7 +7,8 @@ use super::keys::GROUPS;
 use super::layout::Pane;
 use crate::programs::{programs, seeded};
 use crate::run::Plan;
-use crate::{Exception, Program, Result, join, log, scenarios, sleep, spawn, task};
+use crate::scenarios::scenarios;
+use crate::{Exception, Program, Result, join, log, sleep, spawn, task};
 
 fn open(name: &str, (width, height): (u16, u16)) -> Headless {
     Headless::open(

@@ -50,7 +50,7 @@ class _Run:
         self.identities: set[int] = set()
         # Each finished task's value, and whether it was raised.
         self.outcomes: dict[int, tuple[Any, bool]] = {}
-        # By the `id` of each exception among those.
+        # Where the exception of each that raised came from.
         self.origins: dict[int, int] = {}
         self.mistake: Exception | None = None
 
@@ -75,6 +75,10 @@ class _Run:
             coro = tasks[task]
             while allowed:
                 allowed -= 1
+                # A loop that runs inside one of these steps spends from the budget too.
+                wire.budget -= 1
+                if wire.budget < 0:
+                    wire.stop_at_limit()
                 source, throws = NOBODY, False
                 if how == OUTCOME:
                     source = value
@@ -101,7 +105,7 @@ class _Run:
                 how, value = _ANSWERS[kind], number
 
     def fail(self, task: int, error: BaseException, source: int) -> None:
-        where = self.origins[id(error)] = frames.origin(error, self.origins.get(id(error)))
+        where = self.origins[task] = frames.origin(error, self.origins.get(source))
         self.finish(task, error, True, b"\1" + frames.raised(error, where) + wire.u32(source))
 
     def finish(self, task: int, value: Any, raised: bool, outcome: bytes) -> None:

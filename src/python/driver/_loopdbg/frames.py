@@ -187,18 +187,23 @@ def origin(error: BaseException, earlier: int | None = None) -> int:
     A traceback grows with every task that it ends. `earlier` was its origin at the last of those,
     and spares a walk through them all.
     """
-    kept: list[TracebackType] = []
+    entries: list[TracebackType] = []
     rest = error.__traceback__
-    while rest is not None and (earlier is None or len(kept) < FRAME_LIMIT):
-        if not rest.tb_frame.f_code.co_filename.startswith(DRIVER):
-            kept.append(rest)
+    while rest is not None and (earlier is None or len(entries) < FRAME_LIMIT):
+        entries.append(rest)
         rest = rest.tb_next
     where = None if rest is None else earlier
-    # Entries are made anew, because relinking one walks all that follow it.
-    for entry in reversed(kept):
-        rest = TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno or 0)
-        if where is None and is_users(path := entry.tb_frame.f_code.co_filename):
+    for entry in reversed(entries):
+        path = entry.tb_frame.f_code.co_filename
+        if path.startswith(DRIVER):
+            continue
+        if where is None and is_users(path):
             where = any_place(path, entry.tb_lineno)
+        # An entry that led to ours is made anew, because relinking it walks all that follow.
+        if entry.tb_next is rest:
+            rest = entry
+        else:
+            rest = TracebackType(rest, entry.tb_frame, entry.tb_lasti, entry.tb_lineno or 0)
     # Assigning to `__traceback__` would run a `__setattr__` of the program's.
     BaseException.with_traceback(error, rest)
     return where or 0

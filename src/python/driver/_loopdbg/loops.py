@@ -21,7 +21,6 @@ _pack_cancel = Struct("<BIIQ").pack
 
 def start(options: dict[str, str]) -> None:
     """Sets up one run."""
-    watches.budget = int(options["steps"])
     outside.pins = options["clock"] == "auto"
     clock.may_skip = _may_skip_sleep
     clock.start()

@@ -101,6 +101,7 @@ def _refuse_syntax(error: SyntaxError) -> NoReturn:
 
 def _run(code: Any, options: dict[str, str]) -> None:
     """Without `code`, the program is a module."""
+    wire.budget = int(options["steps"])
     on_import("random", lambda module: module.seed(int(options["seed"])))
     on_import("asyncio", lambda _: _loops().start(options))
     module = ModuleType("__main__")

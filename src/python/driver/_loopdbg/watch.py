@@ -1,7 +1,6 @@
 """Records one asyncio loop. It stands in for the ready queue, so it sees all that is queued."""
 
 import asyncio
-import os
 import sys
 import weakref
 from _thread import get_ident
@@ -20,7 +19,7 @@ NOBODY = 2**32 - 1
 # Why something was queued, where no task's number says so.
 BY_TIMER, BY_OUTSIDE, BY_BIRTH = NOBODY - 1, NOBODY - 2, NOBODY - 3
 SLEEP, TIMEOUT, CALLBACK = range(3)
-# How many failed tasks are cheap to look at after every step.
+# How many failed tasks are cheap to look at after every step. More take a step each.
 FEW = 8
 
 pack_number = Struct("<BI").pack
@@ -34,8 +33,6 @@ _WRAPPERS = {"TaskStepMethWrapper", "TaskWakeupMethWrapper"}
 _TIMEOUTS = {"_on_timeout", "_release_waiter", "_handle_timeout", "_timeout", "cancel"}
 _enqueue: Any = deque.append
 
-# How many more steps the run may take.
-budget = 0
 _loops = 0
 _serials = count()
 
@@ -86,6 +83,7 @@ class Watch(deque[Any]):
     __slots__ = (
         "callbacks", "cause", "emit", "failed", "number", "origin", "pending", "queued",
         "recent", "resources", "serial", "task", "tasks", "thread", "timeouts", "timers",
+        "unnoted",
     )  # fmt: skip
 
     # Set by the module that knows how tasks wait, and by the one that makes steps late.
@@ -113,6 +111,8 @@ class Watch(deque[Any]):
         # The tasks whose exception may not have been received, and the latest that raised.
         self.failed: weakref.WeakSet[Any] = weakref.WeakSet()
         self.recent: deque[weakref.ref[Any]] = deque(maxlen=FEW)
+        # How many steps have ended since all of those were looked at.
+        self.unnoted = 0
 
     def send(self, record: bytes) -> None:
         """For a record that may be large, or come from another thread."""
@@ -242,12 +242,11 @@ class Watch(deque[Any]):
             self.emit(pack_number(wire.CALLED, entry[0]))
 
     def begin_step(self, task: Any, waker: Any) -> None:
-        global budget
         it = task._loopdbg
-        if (budget := budget - 1) < 0 and not wire.is_detached:
-            wire.send(bytes([wire.SPENT]))
-            wire.receive()
-            os._exit(0)
+        wire.budget -= 1
+        if wire.budget < 0:
+            self.note_received()
+            wire.stop_at_limit()
         if Watch.delay is not None:
             Watch.delay(self, it)
         self.task, self.cause, it.gives_way = task, it.number, False
@@ -300,8 +299,10 @@ class Watch(deque[Any]):
                     Watch.on_park(self, task, frames.stack(coro))
                 detail, where = frames.describe(coro)
                 self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
-            if self.recent and 0 < len(self.failed) < FEW:
-                self.note_received()
+            if self.recent and (failed := len(self.failed)):
+                self.unnoted += 1
+                if failed < FEW or failed <= self.unnoted:
+                    self.note_received()
         except (AttributeError, KeyError, TypeError) as error:
             refuse_internals(error)
 
@@ -331,6 +332,8 @@ class Watch(deque[Any]):
             self.emit(pack_number(wire.RECEIVED, task._loopdbg.number))
 
     def note_received(self, *tasks: Any) -> None:
+        if not tasks:
+            self.unnoted = 0
         for task in tasks or list(self.failed):
             if not task._log_traceback:
                 self.failed.discard(task)

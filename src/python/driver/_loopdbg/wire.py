@@ -84,6 +84,8 @@ own_threads = 0
 detailed = False
 # Whether this is a process that the program forked.
 is_detached = False
+# How many more steps the run may take, in all its loops.
+budget = 0
 
 _pipe = _lifeline = -1
 _is_forking = False
@@ -219,6 +221,14 @@ def refuse(why: str) -> NoReturn:
     """Ends a run that loopdbg cannot do."""
     send(bytes([REFUSAL]) + text(why))
     os._exit(2)
+
+
+def stop_at_limit() -> None:
+    """Comes before a step that is over the budget. A fork of the program's has none."""
+    if not is_detached:
+        send(bytes([SPENT]))
+        receive()
+        os._exit(0)
 
 
 def output() -> bytes:

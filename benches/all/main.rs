@@ -15,9 +15,12 @@ mod screen;
 
 fn main() {
     if let Ok(job) = std::env::var(programs::JOB) {
-        return match job.parse() {
-            Ok(steps) => loopdbg::main(move || programs::sleepers(steps)),
-            Err(_) => memory::job(&job),
+        return match (job.parse(), &job.split(' ').collect::<Vec<_>>()[..]) {
+            (Ok(steps), _) => loopdbg::main(move || programs::sleepers(steps)),
+            (_, ["loop", workload, contender]) => {
+                loops::job(workload.parse().unwrap(), contender.parse().unwrap())
+            }
+            _ => memory::job(&job),
         };
     }
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

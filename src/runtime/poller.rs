@@ -80,17 +80,20 @@ impl Poller {
             self.read_mail();
         }
         loop {
-            let (task, has_due) = with_core(|core| {
-                let task = core.engine.begin_step();
-                if core.engine.now() != self.tick {
-                    self.prefetch(&core.engine);
-                }
-                core.own_waker = self.waker.data().addr();
-                if !core.newborn.is_empty() {
-                    self.futures.extend(core.newborn.drain(..).map(Some));
-                }
-                (task, core.has_due())
-            });
+            let (task, has_due) = with_core(
+                #[inline(always)]
+                |core| {
+                    let task = core.engine.begin_step();
+                    core.own_waker = self.waker.data().addr();
+                    if core.engine.now() != self.tick {
+                        self.prefetch(&core.engine);
+                    }
+                    if !core.newborn.is_empty() {
+                        self.futures.extend(core.newborn.drain(..).map(Some));
+                    }
+                    (task, core.has_due())
+                },
+            );
             if has_due {
                 wake_due();
                 with_core(|core| core.engine.forget_wake());

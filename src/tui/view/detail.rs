@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::{Row, Rows, View, wrapped};
+use super::{Row, Rows, View, fit, wrapped};
 use crate::event::{Frame, On, StepNumber, TaskId};
 use crate::history::Moment;
 use crate::text::{brief, count};
@@ -34,6 +34,8 @@ impl<'a> View<'a> {
                 .account()
                 .map_or("has not returned".into(), |it| self.words.headline(task, then.now, &it));
             let number = Span::styled(format!("  {:>4} ", then.step()), DIM);
+            // Cut with no mark, `Join(288981)` would name another task.
+            let text = fit(&text, self.width(Pane::Detail).saturating_sub(number.width()));
             Row::new(vec![number, text.into()], Some(task), Some(then.step()))
         });
         Box::new(facts.into_iter().skip(from).chain(steps))

@@ -188,6 +188,7 @@ impl Shared {
     }
 }
 
+/// A copy of every event would double the time that it takes to open a recording.
 fn move_all(from: &mut Vec<Event>, to: &mut Vec<Event>) {
     if to.is_empty() { std::mem::swap(from, to) } else { to.append(from) }
 }

@@ -66,9 +66,8 @@ impl Poller {
     pub fn is_reachable(&self) -> bool {
         // We count once, and so does each of our wakers. Mail may have come before the last was lost.
         let is_kept = |(signal, _): &(Arc<Signal>, Waker)| Arc::strong_count(signal) > 2;
-        let lent = self.lent.iter().flatten();
-        let held =
-            Arc::strong_count(&self.inbox) > 2 + lent.clone().count() || { lent }.any(is_kept);
+        let lent = || self.lent.iter().flatten();
+        let held = Arc::strong_count(&self.inbox) > 2 + lent().count() || lent().any(is_kept);
         fence(Ordering::Acquire);
         held || self.inbox.has_mail()
     }

@@ -187,6 +187,23 @@ pub(crate) enum Event {
     Ended(Box<Ending>),
 }
 
+impl Event {
+    /// Empties a batch. Most events own nothing, yet to drop one costs a call and a jump.
+    pub fn clear(events: &mut Vec<Self>) {
+        for event in events.drain(..) {
+            if let Self::Step { .. }
+            | Self::Sent(Sent::Tick(_))
+            | Self::Wait { .. }
+            | Self::WaitEnded { .. }
+            | Self::Ready { .. }
+            | Self::StepEnded { .. } = event
+            {
+                std::mem::forget(event);
+            }
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Frame {
     /// Absent in a library.
@@ -220,23 +237,6 @@ pub(crate) enum LoopKind {
 pub(crate) enum Stream {
     Stdout,
     Stderr,
-}
-
-impl Event {
-    /// Empties a batch. Most events own nothing, yet to drop one costs a call and a jump.
-    pub fn clear(events: &mut Vec<Self>) {
-        for event in events.drain(..) {
-            if let Self::Step { .. }
-            | Self::Sent(Sent::Tick(_))
-            | Self::Wait { .. }
-            | Self::WaitEnded { .. }
-            | Self::Ready { .. }
-            | Self::StepEnded { .. } = event
-            {
-                std::mem::forget(event);
-            }
-        }
-    }
 }
 
 /// What a wait is for.

@@ -315,3 +315,14 @@ proptest! {
         prop_assert!(survives(Headless::of(plan, 80, 24), &inputs));
     }
 }
+
+#[test]
+fn a_step_too_long_for_the_detail_pane_is_marked_as_cut() {
+    let program = Program::new("long", || async {
+        spawn(task("a_name_that_takes_up_much_of_the_pane", sleep(123_456_789_012))).await;
+    });
+    let mut screen = Headless::open(&program, None, LARGE.0, LARGE.1);
+    let text = screen.keys("3G").text();
+    let row = text.lines().find(|line| line.contains("    3 a_name_that")).expect(&text);
+    assert!(row.contains("…│"), "{text}");
+}

@@ -43,6 +43,7 @@ mod run;
 mod runtime;
 #[path = "../scenarios/mod.rs"]
 mod scenarios;
+mod secrets;
 mod swarm;
 mod text;
 

@@ -11,11 +11,13 @@ pub(crate) fn prepare(plan: &Plan) -> Result<Run, String> {
     let mut run = plan.run_of(seed);
     if plan.seed.is_none() {
         run.lateness = Lateness::None;
+        // These run the program more than once, and need it to do the same each time.
+        run.is_seeded = plan.shrink || plan.against.is_some();
     }
     match &plan.against {
         Some(file) => against(run, &mut subject(plan, file), plan.shrink),
         None if plan.shrink => {
-            let shrunk = shrink(run, plan.timeout, &Default::default()).or(Err("shrinking gave up: one run outlasted --timeout, which is 10 seconds for it by default"))?;
+            let shrunk = shrink(run, plan, &Default::default()).or(Err("shrinking gave up: one run outlasted --timeout, which is 10 seconds for it by default"))?;
             let shrunk = shrunk.map(|shrunk| shrunk.run);
             shrunk
                 .ok_or_else(|| format!("seed {seed} does not fail, so there is nothing to shrink"))

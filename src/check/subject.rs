@@ -8,8 +8,7 @@ use serde_json::json;
 use super::difference::first_difference;
 use super::reference::Reference;
 use crate::event::{Difference, TaskId};
-use crate::python::{Child, Heard, Record, Script};
-use crate::run::Streams;
+use crate::python::{Child, Heard, Record, Script, Setup};
 use crate::swarm::Op;
 
 /// A loop that computes for this long without resuming anybody is spinning.
@@ -90,7 +89,7 @@ impl Subject {
         let playbook = json!({"given": program.given(), "tasks": tasks.collect::<Vec<_>>(), "cpu": cpu.as_secs_f64(), "wall": wall.as_secs_f64()});
 
         let mut child =
-            self.child.take().map_or_else(|| Child::start(&self.script, Streams::Muted, ""), Ok)?;
+            self.child.take().map_or_else(|| Child::start(&self.script, Setup::MUTED), Ok)?;
         // The driver interrupts a hang by itself, unless the loop swallows that. A slow loop needs longer.
         let deadline = Instant::now()
             + (wall + Duration::from_millis(500)) * (2 + reference.history.last() as u32 / 1000);
@@ -111,7 +110,7 @@ impl Subject {
                 }
                 Heard::Gone(status) => {
                     break Conclusion::Died {
-                        text: child.failure_to_start(status).map_or(Ok(status.to_string()), Err)?,
+                        text: child.failure_to_start().map_or(Ok(status.to_string()), Err)?,
                     };
                 }
                 _ if Instant::now() > deadline => break Conclusion::Hung { line: None },

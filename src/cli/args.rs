@@ -7,7 +7,6 @@ use clap::{Args, Parser, Subcommand, value_parser};
 
 use crate::at::At;
 use crate::event::StepNumber;
-use crate::run::DEFAULT_MAX_STEPS;
 use crate::swarm::MAX_TASKS;
 use crate::tui::Breakpoint;
 
@@ -18,6 +17,8 @@ Examples:
   loopdbg run countdowns --trace      print every step
   loopdbg hunt swarm -n 6000          find, explain and shrink a failing seed
   loopdbg app.py -- --verbose         debug a Python program, with its arguments
+  loopdbg run pytest -- -k slow       run a console script, and report
+  loopdbg last                        open the newest run that was kept
   loopdbg run app.py --save x.loopdbg keep a run, to open anywhere
   loopdbg check my_loop.py            test your own run_all against the rules";
 
@@ -50,7 +51,7 @@ pub(super) enum Command {
 /// Which program to run, and how.
 #[derive(Args, Default)]
 pub(super) struct TargetArgs {
-    /// A name from `list`, a Python file or a recording
+    /// A name from `list`; a Python file, folder, .pyz or console script; a recording, or `last`
     pub target: Option<String>,
     /// A Python module to run in place of a file
     #[arg(short = 'm', value_name = "MODULE", conflicts_with = "target")]
@@ -58,10 +59,12 @@ pub(super) struct TargetArgs {
     /// The Python program's own arguments
     #[arg(last = true)]
     pub args: Vec<String>,
-    /// The interpreter [default: the active virtual environment's, else python3]
+    /// The interpreter or its environment [default: the active one, else a .venv, else python3]
     #[arg(long, value_name = "PATH")]
     pub python: Option<String>,
-    /// For asyncio. auto is virtual until the program connects to another process [default: auto]
+    /// For asyncio. auto is real, but a hunt skips time while the program touches nothing outside.
+    /// virtual always skips it, and the program then really deletes, calls and expires things
+    /// that are not due [default: auto]
     #[arg(long, value_parser = ["auto", "virtual", "real"])]
     pub clock: Option<String>,
     /// The swarm's size, at most 5,000,000 [default: 50]
@@ -71,21 +74,26 @@ pub(super) struct TargetArgs {
     /// Take the next task from the ready queue by seed, not from its front
     #[arg(long)]
     pub shuffle: bool,
-    /// Stop after this many steps
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS, allow_negative_numbers = true)]
-    pub max_steps: StepNumber,
+    /// Stop after this many steps [default: none for asyncio, else 10,000,000]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub max_steps: Option<StepNumber>,
     /// Stop a run after this much real time [default: none, but 10 in a hunt]
     #[arg(long, value_name = "SECONDS", value_parser = positive_seconds, allow_negative_numbers = true)]
     pub timeout: Option<Duration>,
-    /// How long a Rust program waits when only another thread could wake a task [default: 1]
+    /// How long a Python program has to shut down once it is stopped [default: 3], or a Rust
+    /// program waits when only another thread could wake a task [default: 1]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     pub grace: Option<Duration>,
+    /// Show and record the values of passwords, tokens and the like, which are otherwise masked
+    #[arg(long)]
+    pub show_secrets: bool,
 }
 
 /// Which of a program's runs.
 #[derive(Args, Default)]
 pub(super) struct SeedArgs {
-    /// Fixes a swarm, the shuffle, a program's random numbers and asyncio's lateness [default: 0]
+    /// Fixes a swarm, the shuffle, a program's random numbers and asyncio's lateness [default: 0,
+    /// but Python's chance is left alone]
     #[arg(long, value_name = "S", allow_negative_numbers = true)]
     pub seed: Option<u64>,
     /// Use the smallest version of this seed's run that still fails the same way
@@ -157,8 +165,8 @@ pub(super) struct SaveArgs {
     /// Write a recording of the run; in a hunt, of the lowest failing one
     #[arg(long, value_name = "FILE.loopdbg")]
     pub save: Option<String>,
-    /// Leave locals, results, exceptions' messages and output out of the recording
-    #[arg(long, requires = "save")]
+    /// Leave locals, results, exceptions' messages and output out of the files written
+    #[arg(long)]
     pub no_values: bool,
 }
 
@@ -167,7 +175,7 @@ pub(super) struct CheckArgs {
     /// It defines run_all(coros). Sleep, Spawn and Join are predefined for it
     #[arg(value_name = "FILE.py")]
     pub file: String,
-    /// The interpreter [default: the active virtual environment's, else python3]
+    /// The interpreter or its environment [default: the active one, else a .venv, else python3]
     #[arg(long, value_name = "PATH")]
     pub python: Option<String>,
     /// How long the loop may go without resuming a task [default: 10]

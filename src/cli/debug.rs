@@ -1,16 +1,21 @@
 //! `loopdbg TARGET`: the debugger.
 
 use std::io::{IsTerminal, Write};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use color_eyre::eyre::{Result, bail, ensure, eyre};
 
 use super::args::DebugArgs;
+use super::reopening::Reopening;
 use super::{Context, Status, target};
 use crate::at::At;
-use crate::platform::Spools;
-use crate::run::{Run, Streams};
+use crate::platform::{self, Spools};
+use crate::run::{Plan, Run, Streams};
 use crate::text::{grouped, harmless, quote};
-use crate::{history, tui};
+use crate::{history, python, tui};
+
+const SLOW_SHUTDOWN: Duration = Duration::from_millis(500);
 
 impl Context {
     pub(super) fn debug(&self, mut args: DebugArgs) -> Result<Status> {
@@ -21,7 +26,7 @@ impl Context {
             args.target.target.is_none() && args.target.module.is_none() && self.programs.len() > 1;
         let mut plan = if must_pick { None } else { Some(self.plan(&args.target, &args.seed)?) };
         ensure!(
-            args.target.max_steps <= history::MAX_STEPS,
+            args.target.max_steps.is_none_or(|steps| steps <= history::MAX_STEPS),
             "the debugger keeps at most {} steps; `run` has no such limit",
             grouped(history::MAX_STEPS)
         );
@@ -30,7 +35,10 @@ impl Context {
             let without = without.unwrap_or_else(|| format!("{} run TARGET", quote(&self.binary)));
             bail!("the debugger needs a terminal; without one, use `{without}`");
         }
-        let mut screen = tui::Screen::open(self.console.out.try_clone()?)?;
+        let mut screen = tui::Screen::open(
+            self.console.out.try_clone()?,
+            plan.as_ref().is_some_and(Plan::is_python),
+        )?;
         if must_pick {
             let Some(picked) = screen.pick(&self.programs)? else { return Ok(Status::Fine) };
             args.target.target = Some(picked.name.clone());
@@ -50,11 +58,32 @@ impl Context {
         };
         let difference = run.as_ref().and_then(|run| run.difference.as_ref());
         let at = args.at.unwrap_or(At::Step(difference.map_or(0, |it| it.step)));
-        let way_back =
-            screen.debug(tui::Opening { plan, run, at, breakpoints: args.breakpoints, spools })?;
+        let left =
+            screen.debug(tui::Opening { plan, run, at, breakpoints: args.breakpoints, spools });
         drop(screen);
-        let way_back = way_back.map_err(|why| eyre!("{}", harmless(&why)))?;
-        writeln!(&self.console.err, "To come back here:\n  {way_back}")?;
+        self.await_shutdown();
+        if let Some(signal) = platform::ending_signal() {
+            platform::die_of(signal);
+        }
+        let tui::Leaving { plan, at, draft } = left?.map_err(|why| eyre!("{}", harmless(&why)))?;
+        let way_back = match draft {
+            Some(draft) => Reopening::kept(&plan, draft, at),
+            None => Reopening::repeat(&plan, at),
+        };
+        writeln!(&self.console.err, "{}", way_back.under("To come back here"))?;
         Ok(Status::Fine)
+    }
+
+    fn await_shutdown(&self) {
+        let (has_ended, ending) = mpsc::channel();
+        std::thread::spawn(move || {
+            python::end_programs();
+            has_ended.send(())
+        });
+        if ending.recv_timeout(SLOW_SHUTDOWN).is_err() {
+            // After a hang-up there is nobody to tell.
+            let _ = writeln!(&self.console.err, "The program is shutting down. Ctrl-C kills it.");
+            let _ = ending.recv();
+        }
     }
 }

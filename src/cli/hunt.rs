@@ -5,19 +5,23 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use color_eyre::eyre::{Result, WrapErr, ensure};
+use color_eyre::eyre::{Result, ensure};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 
-use super::args::{HuntArgs, SeedArgs};
+use super::args::{HuntArgs, SaveArgs, SeedArgs};
 use super::files::Files;
+use super::reopening::Reopening;
 use super::{Context, Status};
-use crate::diagnosis::Summary;
-use crate::event::Verdict;
+use crate::event::{Event, Verdict};
 use crate::hunt::{DEFAULT_TIMEOUT, Failure, Hunt, Progress};
-use crate::platform::{Spools, interrupt_flag, mute_program};
-use crate::run::{Feed, Plan, Run, Streams};
-use crate::text::{count, grouped};
+use crate::platform::{Spools, adopt_orphans, interrupt_flag, mute_program, pass_on_suspension};
+use crate::recording::Draft;
+use crate::run::{Clock, Feed, Plan, Run, Streams};
+use crate::text::{count, grouped, harmless};
+
+/// A seed on the real clock is run this many times at most, to save a run in which it fails.
+const SAVING_TRIES: usize = 5;
 
 const JSON_OPENING: &str = "{\"failures\":[";
 
@@ -55,6 +59,11 @@ impl Context {
         let bar = self.progress_bar(total)?;
         mute_program()?;
         let interrupted = interrupt_flag()?;
+        if plan.is_python() {
+            adopt_orphans();
+            pass_on_suspension()?;
+        }
+        let mut clock = hunt.plan.clock;
 
         let mut out = BufWriter::new(&self.console.out);
         let (mut first, mut failures, mut written) = (None, 0_u64, Ok(()));
@@ -62,6 +71,14 @@ impl Context {
             let mut tell = |progress| -> Result<()> {
                 let failure = match progress {
                     Progress::Failed(failure) => failure,
+                    Progress::RealClock(why) => {
+                        clock = Some(Clock::Real);
+                        let why = harmless(&why);
+                        let line = format!(
+                            "loopdbg: the hunt goes on with the real clock, because {why}."
+                        );
+                        return Ok(bar.suspend(|| writeln!(&self.console.err, "{line}"))?);
+                    }
                     Progress::Tried(tried) => {
                         bar.set_position(tried);
                         if !out.buffer().is_empty() {
@@ -99,25 +116,33 @@ impl Context {
         written?;
         bar.set_message("shrinking");
         let smallest = first.as_ref().and_then(|failure| smallest(&plan, failure, &interrupted));
-        if let Some(failure) = &first {
-            save(&plan, failure.seed, files)?;
-        }
+        let recording = match &first {
+            Some(failure) => record(&plan, failure, files, &args.save)?,
+            None => None,
+        };
         bar.finish_and_clear();
 
         let cut_short = interrupted.load(Relaxed) && tried < total;
         if args.json {
             let smallest = serde_json::to_string(&smallest)?;
+            let more = serde_json::json!({
+                "clock": clock.map(Clock::flag),
+                "recording": recording.as_ref().map(|it| &it.command),
+            });
+            let more = more.to_string();
             write!(out, "{}", if failures == 0 { JSON_OPENING } else { "" })?;
             writeln!(
                 out,
-                "],\"tried\":{tried},\"interrupted\":{cut_short},\"shrunk\":{smallest}}}"
+                "],\"tried\":{tried},\"interrupted\":{cut_short},\"shrunk\":{smallest},{}",
+                &more[1..]
             )?;
         } else {
             let seeds = format!(
-                "{} ({}..{})",
+                "{} ({}..{}){}",
                 count(tried, "seed"),
                 args.seeds.start,
-                args.seeds.start + tried
+                args.seeds.start + tried,
+                if clock == Some(Clock::Real) { ", on the real clock" } else { "" },
             );
             let prefix = if cut_short { "Interrupted. " } else { "" };
             match &first {
@@ -135,6 +160,9 @@ impl Context {
                         writeln!(out, "\n{prefix}{} in {seeds}.", count(failures, "failure"))?;
                     }
                     write_failure(&mut out, &plan, failure, smallest)?;
+                    if let Some(Reopening { command, .. }) = recording {
+                        writeln!(out, "Open a recording of it:\n  {command}")?;
+                    }
                 }
             }
         }
@@ -154,17 +182,58 @@ impl Context {
     }
 }
 
-/// Runs the seed once more, to record it.
-fn save(plan: &Plan, seed: u64, mut files: Files) -> Result<()> {
-    let Some(recording) = &mut files.recording else { return Ok(()) };
+/// Saves the failing run if asked, or else keeps it if its seed may not repeat it.
+fn record(
+    plan: &Plan,
+    failure: &Failure,
+    mut files: Files,
+    args: &SaveArgs,
+) -> Result<Option<Reopening>> {
+    let plan = failure.plan(plan);
+    let Some(path) = &args.save else {
+        return Ok((!failure.events.is_empty()).then(|| {
+            let mut draft = Draft::new();
+            failure.events.iter().for_each(|event| draft.add(event));
+            Reopening::kept(&plan, draft, failure.fault)
+        }));
+    };
+    if failure.events.is_empty() {
+        replay(&plan, failure, |event| files.add(event))?;
+    } else {
+        // Only a new run has locals, but the one that was seen is better than one that passes.
+        let mut events = Vec::new();
+        let fails = (0..SAVING_TRIES).any(|_| {
+            events.clear();
+            let played = replay(&plan, failure, |event| {
+                events.push(event.clone());
+                Ok(())
+            });
+            played.is_ok()
+                && matches!(events.last(), Some(Event::Ended(it)) if it.verdict() == failure.verdict)
+        });
+        if fails { &events } else { &failure.events }.iter().try_for_each(|it| files.add(it))?;
+    }
+    files.keep()?;
+    Ok(Some(Reopening::recording(&plan, path, true, failure.fault)))
+}
+
+/// Runs the seed once more, with its output and locals.
+fn replay(
+    plan: &Plan,
+    failure: &Failure,
+    mut take: impl FnMut(&Event) -> Result<()>,
+) -> Result<()> {
     let spools = plan.is_users_rust().then(|| Spools::divert(Streams::Kept.kept())).transpose()?;
-    let run = Run { streams: Streams::Kept, ..plan.run_of(seed) };
-    let timeout = plan.timeout.or(Some(DEFAULT_TIMEOUT));
+    let clock = failure.clock.unwrap_or(Clock::Real);
+    let run = Run { streams: Streams::Kept, clock, ..plan.run_of(failure.seed) };
+    let (timeout, mut masker) = (plan.timeout.or(Some(DEFAULT_TIMEOUT)), plan.masker());
     let feed = Feed::start(|| Ok(run), u64::MAX, timeout, spools, Arc::new(|| ()));
     feed.read_to_end(&AtomicBool::new(false), |events| {
-        recording.write(events).wrap_err("cannot save")
-    })?;
-    files.keep(&Summary::default())
+        events.iter_mut().try_for_each(|event| {
+            masker.iter_mut().for_each(|masker| masker.mask(event));
+            take(event)
+        })
+    })
 }
 
 fn write_failure(

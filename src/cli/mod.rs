@@ -8,6 +8,7 @@ mod hunt;
 mod panics;
 mod progress;
 mod reader;
+mod reopening;
 mod run;
 mod source;
 mod target;
@@ -15,11 +16,13 @@ mod target;
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches};
 use color_eyre::eyre::{Result, bail};
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, TargetArgs};
 use crate::platform::Console;
+use crate::python;
 use crate::run::{Kind, Program};
 use crate::runtime::IntoCoroutine;
 use crate::text::harmless;
@@ -46,6 +49,7 @@ pub fn main(programs: impl Programs) -> ! {
         Ok(console) => Context { binary, programs, console: Arc::new(console) }.main(),
         Err(_) => Status::Unable,
     };
+    python::end_programs();
     std::process::exit(status as i32)
 }
 
@@ -145,12 +149,16 @@ impl Context {
                 let first =
                     std::env::args_os().nth(1).unwrap_or_default().to_string_lossy().into_owned();
                 if first.chars().all(char::is_alphabetic)
-                    && first != "drill"
                     && self.grammar().find_subcommand(&first).is_none()
                 {
-                    self.program(Some(&first))?;
+                    self.base(&TargetArgs { target: Some(first), ..TargetArgs::default() })?;
                 }
-                bail!(one_line(&error))
+                let is_stray = matches!(
+                    error.kind(),
+                    ErrorKind::UnknownArgument | ErrorKind::ArgumentConflict
+                );
+                let tip = "; a program's own arguments go after `--`, as in `app.py -- --verbose`";
+                bail!(one_line(&error) + if is_stray && self.names_python() { tip } else { "" })
             }
         };
         match cli.command {
@@ -176,6 +184,18 @@ impl Context {
                 Ok(Status::Fine)
             }
         }
+    }
+
+    /// Whether a command line that could not be parsed names a Python program.
+    fn names_python(&self) -> bool {
+        let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let mut words = words.filter(|word| self.grammar().find_subcommand(word).is_none());
+        words.any(|word| {
+            let is_flag = word.starts_with('-');
+            let is_module = word == "-m";
+            let target = TargetArgs { target: Some(word), ..TargetArgs::default() };
+            is_module || (!is_flag && self.base(&target).is_ok_and(|plan| plan.is_python()))
+        })
     }
 
     fn print(&self, mut lines: impl Iterator<Item = String>) -> Result<Status> {

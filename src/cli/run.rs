@@ -13,7 +13,7 @@ use super::{Context, Status, target};
 use crate::at::At;
 use crate::diagnosis::Summary;
 use crate::event::{Ending, Event, StepNumber, Stop};
-use crate::platform::{Spools, interrupt_flag};
+use crate::platform::{Spools, interrupt_flag, leave_signals_to_other_threads};
 use crate::recording::Codec;
 use crate::report::Explanation;
 use crate::run::{Feed, Run, Streams};
@@ -26,7 +26,7 @@ impl Context {
         let keeps = args.json || finds_deadlock || (plan.is_users_rust() && plan.shrink);
         let files = Files::create(&plan, &args.save, args.perfetto.as_deref())?;
         let streams = match keeps {
-            _ if files.recording.is_some() => Streams::Recorded,
+            _ if files.records() => Streams::Recorded,
             true => Streams::StdoutKept,
             false => Streams::Inherited,
         };
@@ -35,11 +35,12 @@ impl Context {
             .transpose()?;
         let mut run = Run { streams, ..target::prepare(&plan)? };
         if let Some(At::Step(step)) = args.at
-            && step <= run.limit.0
+            && (step <= run.limit.0 || (run.is_default_limit && plan.is_python()))
         {
-            run.limit = (step, Stop::At);
+            run = run.limited_to(step, Stop::At);
         }
-        let interrupted = interrupt_flag()?;
+        // A Python program is passed our signals, by the thread that plays it.
+        let interrupted = if plan.is_python() { Arc::default() } else { interrupt_flag()? };
         let reader = thread::current();
         let feed = Feed::start(
             || Ok(run),
@@ -48,14 +49,15 @@ impl Context {
             spools,
             Arc::new(move || reader.unpark()),
         );
-        let mut reader = Reader::new(&self.console, args, files);
+        let _signals = plan.is_python().then(leave_signals_to_other_threads);
+        let mut reader = Reader::new(&self.console, &plan, args, files);
         let found_deadlock = if finds_deadlock {
             read_to_deadlock(feed, &interrupted, &mut reader)?
         } else {
             feed.read_to_end(&interrupted, |events| reader.take(events))?;
             false
         };
-        reader.report(&plan, args.at, found_deadlock)
+        reader.report(found_deadlock)
     }
 }
 
@@ -64,7 +66,10 @@ fn read_to_deadlock(feed: Feed, interrupted: &AtomicBool, reader: &mut Reader) -
     let (mut whole, mut log, mut codec) = (Summary::default(), Vec::new(), Codec::default());
     feed.read_to_end(interrupted, |events| {
         events.iter().try_for_each(|event| -> Result<()> {
-            whole.apply(event).ok_or_eyre(DISORDER)?;
+            whole
+                .apply(event)
+                .or_else(|| whole.apply(&Event::lost_track()))
+                .ok_or_eyre(DISORDER)?;
             codec.encode(event, &mut log);
             Ok(())
         })
@@ -72,14 +77,14 @@ fn read_to_deadlock(feed: Feed, interrupted: &AtomicBool, reader: &mut Reader) -
     let deadlock = Explanation::of(&whole).deadlock_step(&whole);
     let last = deadlock.filter(|step| *step < whole.steps).unwrap_or(StepNumber::MAX);
     let (mut rest, mut codec, mut next) = (&log[..], Codec::default(), Vec::new());
-    while reader.summary.ending.is_none() {
+    while !matches!(next.last(), Some(Event::Ended(_))) {
         next.clear();
         if reader.summary.stamp() > last {
             next.push(Event::Ended(Box::new(Ending::Stopped(Stop::At))));
         } else {
             codec.decode(&mut rest, &mut next).ok_or_eyre(DISORDER)?;
         }
-        reader.take(&next)?;
+        reader.take(&mut next)?;
     }
     Ok(deadlock.is_some())
 }

@@ -1,7 +1,5 @@
 //! From what the user typed to a plan, refusing every flag that cannot apply.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,8 +9,8 @@ use super::Context;
 use super::args::{SeedArgs, TargetArgs};
 use crate::check::drill;
 use crate::python::{Mode, Script};
-use crate::recording::{MAGIC, Recording};
-use crate::run::{Code, Kind, Plan, Program, Run};
+use crate::recording::{self, Recording};
+use crate::run::{Clock, Code, Kind, Plan, Program, Run};
 use crate::text::harmless;
 
 impl Context {
@@ -25,9 +23,14 @@ impl Context {
             shrink: seed.shrink,
             max_steps: target.max_steps,
             timeout: target.timeout,
-            grace: target.grace.unwrap_or(base.grace),
+            grace: target.grace,
             python: target.python.clone(),
-            clock: target.clock.clone(),
+            clock: match target.clock.as_deref() {
+                Some("real") => Some(Clock::Real),
+                Some("virtual") => Some(Clock::Virtual),
+                _ => None,
+            },
+            shows_secrets: target.show_secrets,
             against: seed.against.clone(),
             args: target.args.clone(),
             ..base
@@ -50,7 +53,7 @@ impl Context {
             "--shrink cannot apply to {name} without --shuffle: there is nothing to take away"
         );
         ensure!(
-            target.grace.is_none() || plan.is_users_rust(),
+            target.grace.is_none() || plan.is_users_rust() || plan.is_python(),
             "--grace cannot apply to {name}, which no other thread can wake"
         );
         ensure!(
@@ -62,7 +65,7 @@ impl Context {
             "--python cannot apply to {name}, which needs no Python"
         );
         ensure!(
-            plan.clock.is_none() || plan.is_python(),
+            target.clock.is_none() || plan.is_python(),
             "--clock cannot apply to {name}, which is no asyncio program"
         );
         if let Some(file) = &plan.against {
@@ -76,7 +79,7 @@ impl Context {
     }
 
     /// The target's plan, with no flags.
-    fn base(&self, args: &TargetArgs) -> Result<Plan> {
+    pub fn base(&self, args: &TargetArgs) -> Result<Plan> {
         let plan = |name: &str, words: &[&str], kind| Plan {
             name: name.into(),
             ..Plan::new(
@@ -85,43 +88,49 @@ impl Context {
                 kind,
             )
         };
-        let python = |mode, name| {
-            Kind::Fixed(Code::Python(Arc::new(Script {
-                args: args.args.clone(),
-                clock: args.clock.clone().unwrap_or_else(|| "auto".into()),
-                ..Script::new(args.python.as_deref(), mode, name)
-            })))
+        let python = |script| {
+            Kind::Fixed(Code::Python(Arc::new(Script { args: args.args.clone(), ..script })))
         };
-        let is_program = |name| self.programs.iter().any(|program| program.name == name);
-        match (args.module.as_deref(), args.target.as_deref()) {
-            (Some(module), _) => Ok(plan(module, &["-m", module], python(Mode::Module, module))),
-            (_, Some(path)) if !is_program(path) && is_recording(path) => {
-                let open =
-                    || Recording::new(std::fs::read(path).map_err(|error| error.to_string())?);
-                let recording =
-                    open().map_err(|why| eyre!("cannot open {}: {why}", harmless(path)))?;
-                Ok(plan(
-                    super::file_name(path),
-                    &[path],
-                    Kind::Fixed(Code::Recording(Arc::new(recording))),
-                ))
+        let script = |mode, name| python(Script::new(args.python.as_deref(), mode, name));
+        let recording = |path: &str| -> Result<Plan> {
+            let open = || Recording::new(std::fs::read(path).map_err(|error| error.to_string())?);
+            let recording = open().map_err(|why| eyre!("cannot open {}: {why}", harmless(path)))?;
+            let kind = Kind::Fixed(Code::Recording(Arc::new(recording)));
+            Ok(plan(super::file_name(path), &[path], kind))
+        };
+        let program = |Program { name, kind, .. }: &Program| {
+            plan(name, &[&**name][..usize::from(self.programs.len() > 1)], kind.clone())
+        };
+        if let Some(module) = &args.module {
+            return Ok(plan(module, &["-m", module], script(Mode::Module, module)));
+        }
+        let is_program = |name: &&str| self.programs.iter().any(|program| program.name == *name);
+        let Some(name) = args.target.as_deref().filter(|name| !is_program(name)) else {
+            return Ok(program(self.program(args.target.as_deref())?));
+        };
+        let path = Path::new(name);
+        let is_path = name.ends_with(".py") || name.ends_with(".pyz") || name.contains('/');
+        // By how it starts too, so that a renamed recording is never run as Python.
+        if name.ends_with(".loopdbg") || recording::FORMAT.is_of(path) {
+            recording(name)
+        } else if name == "drill" {
+            Ok(plan("drill", &["drill"], Kind::Swarm(drill)))
+        } else if is_path || path.is_file() || path.join("__main__.py").is_file() {
+            if !path.is_dir() {
+                readable(name)?;
             }
-            (_, Some("drill")) if !is_program("drill") => {
-                Ok(plan("drill", &["drill"], Kind::Swarm(drill)))
-            }
-            (_, Some(path))
-                if !is_program(path)
-                    && (path.ends_with(".py")
-                        || path.contains('/')
-                        || Path::new(path).is_file()) =>
-            {
-                readable(path)?;
-                Ok(plan(super::file_name(path), &[path], python(Mode::File, path)))
-            }
-            (_, name) => {
-                let Program { name, kind, .. } = self.program(name)?;
-                Ok(plan(name, &[&**name][..usize::from(self.programs.len() > 1)], kind.clone()))
-            }
+            let shown = super::file_name(name.trim_end_matches('/'));
+            Ok(plan(shown, &[name], script(Mode::File, name)))
+        } else if name == "last" {
+            let none =
+                "no run has been kept: a Python program's is, when it has something to report";
+            recording(&recording::newest().ok_or_eyre(none)?)
+        } else if let Some(found) = Script::console(args.python.as_deref(), name) {
+            Ok(plan(name, &[name], python(found)))
+        } else if path.is_dir() {
+            bail!("{} has no __main__.py", harmless(name))
+        } else {
+            Ok(program(self.program(Some(name))?))
         }
     }
 
@@ -137,21 +146,18 @@ impl Context {
         }
         let names = self.programs.iter().map(|program| &*program.name);
         let nearness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), other);
-        let nearest = names.chain(["run", "hunt", "list", "source", "check", "completions"]);
+        let nearest =
+            names.chain(["run", "hunt", "list", "source", "check", "completions", "last"]);
         let nearest =
             nearest.max_by(|a, b| nearness(a).total_cmp(&nearness(b))).ok_or_eyre("no programs")?;
-        bail!("nothing is called '{}'; did you mean '{nearest}'? {list}", harmless(name))
+        let name = harmless(name);
+        if strsim::jaro_winkler(&name.to_lowercase(), nearest) < 0.7 {
+            bail!(
+                "nothing is called '{name}': no file, no console script of the Python environment, and no built-in program; {list}"
+            );
+        }
+        bail!("nothing is called '{name}'; did you mean '{nearest}'? {list}")
     }
-}
-
-/// By its name, or else by how it starts, so that a renamed one is never run as Python.
-fn is_recording(path: &str) -> bool {
-    let mut start = [0; MAGIC.len()];
-    let is_file = Path::new(path).is_file();
-    path.ends_with(".loopdbg")
-        || (is_file
-            && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start == *MAGIC)
 }
 
 pub(super) fn readable(path: &str) -> Result<()> {

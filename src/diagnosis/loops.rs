@@ -8,6 +8,7 @@ use crate::event::{
     TaskId, Tick, Verb, WaitId,
 };
 
+#[derive(Clone)]
 pub(crate) struct LoopSummary {
     pub kind: LoopKind,
     pub now: Tick,

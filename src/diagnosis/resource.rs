@@ -10,6 +10,7 @@ use crate::event::{Place, ResourceKind, StepNumber, TaskId, Use, Verb};
 /// A program that never calls `task_done` would otherwise have all its items kept.
 const UNDONE_KEPT: usize = 32;
 
+#[derive(Clone)]
 pub(crate) struct Resource {
     pub name: CompactString,
     pub kind: ResourceKind,
@@ -30,7 +31,7 @@ pub(crate) struct Hold {
 }
 
 /// A semaphore may have thousands, which are released in any order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Holds {
     by_age: BTreeMap<u64, Hold>,
     by_task: BTreeSet<(TaskId, u64)>,

@@ -3,11 +3,14 @@
 use compact_str::CompactString;
 
 use super::loops::LoopSummary;
-use crate::event::{Difference, Ending, Event, File, Place, Raised, StepNumber, Stop, TaskId};
+use crate::event::{
+    Difference, Ending, Event, File, Note, Place, Raised, StepNumber, Stop, TaskId,
+};
 
 const LATE_KEPT: usize = 4;
+const NOTES_KEPT: usize = 32;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Summary {
     pub files: Vec<File>,
     pub loops: Vec<LoopSummary>,
@@ -29,6 +32,14 @@ pub(crate) struct Summary {
     pub late_count: u64,
     /// Lost exceptions that were no task's: what each came from, and the step before it.
     pub strays: Vec<(CompactString, Raised, StepNumber)>,
+    pub notes: Vec<Note>,
+    /// The state as it has gone on since the program was interrupted. Its ending, if it has one,
+    /// is how the shutdown hung.
+    pub shutdown: Option<Box<Summary>>,
+    /// What could still wake the sleeping loop, and the latest step when that was found.
+    waker: (Box<str>, StepNumber),
+    /// Whether the tasks stay as they are: the program was interrupted, or is no longer watched.
+    is_closed: bool,
     next_late: Option<u32>,
 }
 
@@ -56,6 +67,9 @@ impl Summary {
     #[must_use]
     #[inline(always)]
     pub fn apply(&mut self, event: &Event) -> Option<()> {
+        if self.is_closed {
+            return self.apply_closed(event);
+        }
         let stamp = self.stamp();
         match event {
             Event::Step { task, .. } => {
@@ -98,15 +112,74 @@ impl Summary {
             Event::Stray(stray) => self.strays.push((stray.0.clone(), stray.1.clone(), self.steps)),
             Event::Differs(difference) => self.difference = Some((**difference).clone()),
             Event::Exited(code) => self.exit_code = Some(*code),
-            Event::Ended(ending) => {
-                if let Ending::Failed(task) = **ending {
-                    self.reported()?.task(task.into())?.raised()?;
+            Event::Waker(waker) => self.waker = (waker.clone(), self.steps),
+            Event::Note(note) => {
+                self.is_closed |= note.ends_watching();
+                if !self.notes.contains(note) && self.notes.len() < NOTES_KEPT {
+                    self.notes.push((**note).clone());
                 }
-                self.ending = Some((**ending).clone());
             }
+            Event::Interrupted(ending) => {
+                let mut shutdown = Box::new(self.clone());
+                shutdown.loops.iter_mut().for_each(|state| state.deadlocked = false);
+                self.end(ending)?;
+                (self.shutdown, self.is_closed) = (Some(shutdown), true);
+            }
+            Event::Ended(ending) => self.end(ending)?,
             _ => self.loops.get_mut(self.current)?.apply_rare(event, stamp)?,
         }
         Some(())
+    }
+
+    #[cold]
+    fn apply_closed(&mut self, event: &Event) -> Option<()> {
+        match (event, self.shutdown.as_deref_mut()) {
+            (Event::Exited(code), _) => self.exit_code = Some(*code),
+            (Event::Ended(ending), _) => self.end(ending)?,
+            (Event::Interrupted(ending), None) if self.ending.is_none() => self.end(ending)?,
+            (_, None | Some(Self { ending: Some(_), .. })) => {}
+            (Event::Interrupted(ending), Some(shutdown)) => shutdown.end(ending)?,
+            (_, Some(shutdown)) => {
+                // An interrupt can land inside the driver, and cost a record.
+                if shutdown.apply(event).is_none() {
+                    shutdown.apply(&Event::lost_track())?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn end(&mut self, ending: &Ending) -> Option<()> {
+        if let Ending::Failed(task) = *ending {
+            self.reported()?.task(task.into())?.raised()?;
+        }
+        self.ending = Some(ending.clone());
+        Some(())
+    }
+
+    /// Whether events no longer change the tasks.
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// Whether the tasks are as they were at the end, and not as when watching ended.
+    pub fn is_watched(&self) -> bool {
+        !self.notes.iter().any(Note::ends_watching)
+    }
+
+    pub fn notes_that_matter(&self) -> impl Iterator<Item = &Note> {
+        let has_forked = self.notes.contains(&Note::Forked);
+        self.notes.iter().filter(move |note| match note {
+            Note::StartedProcess => self.loops.is_empty() && !has_forked,
+            Note::Forked => self.loops.is_empty(),
+            _ => true,
+        })
+    }
+
+    /// What keeps a loop that sleeps with no timer from being deadlocked.
+    pub fn waker(&self) -> Option<&str> {
+        Some(&*self.waker.0).filter(|waker| !waker.is_empty() && self.waker.1 == self.steps)
     }
 
     /// Makes it quicker to take in these events, which come next.
@@ -162,6 +235,7 @@ impl Summary {
     pub fn lost(&self) -> impl Iterator<Item = (&LoopSummary, TaskId, &Raised)> {
         self.loops
             .iter()
+            .filter(|_| self.is_watched())
             .flat_map(|it| it.numbered().filter_map(move |(id, task)| Some((it, id, task.lost()?))))
     }
 

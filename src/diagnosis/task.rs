@@ -6,6 +6,7 @@ use crate::event::{Cause, Outcome, Phase, Place, Raised, Status, StepNumber, Tas
 
 /// The fields that every step touches come first, and share a cache line or two.
 #[repr(C)]
+#[derive(Clone)]
 pub(crate) struct TaskSummary {
     pub status: Status,
     /// Whether it wakes only when all its waits are over, not any.
@@ -33,6 +34,7 @@ pub(crate) struct TaskSummary {
 }
 
 /// A request to cancel a task that the task has not dealt with.
+#[derive(Clone)]
 pub(crate) struct Cancel {
     pub by: Cause,
     pub place: Option<Place>,

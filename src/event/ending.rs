@@ -23,6 +23,8 @@ pub(crate) enum Ending {
     Quit,
     Deadlock,
     Stopped(Stop),
+    /// A run that skipped time was abandoned, because it was about to do this.
+    Unsealed(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -38,6 +40,8 @@ pub(crate) enum Stop {
     PipeClosed,
     /// The recording ends here.
     CutShort,
+    /// The debugger holds no more steps, and the program runs on.
+    HistoryFull,
 }
 
 /// The one word for how a run ended.
@@ -53,7 +57,7 @@ pub(crate) enum Verdict {
 
 impl Ending {
     pub fn disorder() -> Self {
-        Self::Broken("Its events are out of order from here on.".into())
+        Self::Broken("Watching failed: loopdbg's events are out of order from here on.".into())
     }
 
     pub fn is_fault(&self) -> bool {
@@ -68,7 +72,7 @@ impl Ending {
             }
             Self::Diverged => Verdict::Diverged,
             Self::Deadlock => Verdict::Deadlock,
-            Self::Stopped(_) => Verdict::Stopped,
+            Self::Stopped(_) | Self::Unsealed(_) => Verdict::Stopped,
         }
     }
 }

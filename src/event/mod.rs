@@ -6,6 +6,7 @@
 //! between steps belong to the start of the next one, or to step 0 while the first loop is set up.
 
 mod ending;
+mod note;
 mod resource;
 mod source;
 mod state;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use strum::EnumCount;
 
 pub(crate) use self::ending::{Ending, Stop, Verdict};
+pub(crate) use self::note::Note;
 pub(crate) use self::resource::{ResourceId, ResourceKind, Use, Verb};
 pub(crate) use self::source::{File, FileId, Place, Source};
 pub use self::state::TaskState;
@@ -120,7 +122,7 @@ pub(crate) enum Event {
     Received(TaskId),
     /// An exception that was no task's and that nobody received, and what it came from.
     Stray(Box<(CompactString, Raised)>),
-    /// What holds the clock to real speed from now on, or nothing.
+    /// What holds the virtual clock to real speed from now on, or nothing.
     ClockHeld(Box<str>),
     /// The loop's thread blocked for about this long, of real time.
     Blocked {
@@ -185,9 +187,20 @@ pub(crate) enum Event {
     Exited(i32),
     /// The last event of a run.
     Ended(Box<Ending>),
+    /// The run has this ending as of now, and the program is asked to end. What follows is its
+    /// shutdown, which has an ending of its own if this event comes again.
+    Interrupted(Box<Ending>),
+    Note(Box<Note>),
+    /// The loop sleeps with no timer, and this could still wake it. It holds until the next step.
+    Waker(Box<str>),
 }
 
 impl Event {
+    /// Stands in for an event of a running program that cannot follow those before it.
+    pub fn lost_track() -> Self {
+        Self::Note(Box::new(Note::WatchingFailed("its events were out of order".into())))
+    }
+
     /// Empties a batch. Most events own nothing, yet to drop one costs a call and a jump.
     pub fn clear(events: &mut Vec<Self>) {
         for event in events.drain(..) {

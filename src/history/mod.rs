@@ -55,7 +55,9 @@ impl History {
         for events in events.chunks(PRELOADED) {
             self.preload(events);
             for event in events {
-                if !self.has_ended() && self.push(event).is_none() {
+                if self.summary.is_closed() {
+                    self.push_closed(event);
+                } else if !self.has_ended() && self.push(event).is_none() {
                     self.summary.ending = Some(Ending::disorder());
                 }
             }
@@ -133,6 +135,17 @@ impl History {
             _ => self.push_rare(event, stamp)?,
         }
         Some(())
+    }
+
+    /// A shutdown has no steps here, but what it prints is shown at the last one.
+    #[cold]
+    fn push_closed(&mut self, event: &Event) {
+        if let Event::Output { stream, bytes } = event {
+            self.output.push(self.summary.stamp() as u32, *stream, bytes);
+        }
+        if self.summary.apply(event).is_none() {
+            self.summary.ending = Some(Ending::disorder());
+        }
     }
 
     #[inline(never)]

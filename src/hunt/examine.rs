@@ -1,7 +1,6 @@
 //! Judges one seed.
 
 use std::hash::{Hash, Hasher};
-use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHasher;
@@ -11,16 +10,17 @@ use crate::diagnosis::Summary;
 use crate::engine::Departure;
 use crate::event::{Ending, Event, StepNumber, Stop, Turn, Verdict};
 use crate::report::Explanation;
-use crate::run::{Delay, Observer, Plan, Played, Run};
+use crate::run::{Clock, Code, Delay, Observer, Plan, Played, Run};
+use crate::secrets::Masker;
 
 /// One passing seed in this many is run again, to see whether the program repeats itself.
 const REPEAT_EVERY: u64 = 64;
 
 /// A run that timed out is repeated for this many steps, to see what it was doing.
-const EXPLAINED_STEPS: StepNumber = 100_000;
+pub(super) const EXPLAINED_STEPS: StepNumber = 100_000;
 
-/// Python programs side by side can collide on a port or a file, so a failure is confirmed alone.
-static ALONE: RwLock<()> = RwLock::new(());
+/// A run on the real clock keeps its events for a recording, if they are no more than this many.
+const KEPT_EVENTS: usize = 1 << 20;
 
 pub(crate) struct Failure {
     pub seed: u64,
@@ -31,15 +31,52 @@ pub(crate) struct Failure {
     pub is_unable: bool,
     /// Whether the run ended by itself, so that smaller versions of it can be tried.
     pub is_repeatable: bool,
+    /// The clock that it ran on, if it is a Python program.
+    pub clock: Option<Clock>,
+    /// The events of a run on the real clock, which its seed may not repeat.
+    pub events: Vec<Event>,
 }
 
 impl Failure {
+    pub(super) fn of(run: &Run, ending: &Ending, recorded: Recorded) -> Self {
+        let explanation = Explanation::of(&recorded.summary);
+        Self {
+            fault: explanation.fault.unwrap_or(At::End),
+            is_repeatable: *ending != Ending::Stopped(Stop::Timeout),
+            is_unable: matches!(ending, Ending::Unable(_)),
+            clock: matches!(run.code, Code::Python(_)).then_some(run.clock),
+            events: recorded.events.unwrap_or_default(),
+            ..Self::unexplained(run.seed, ending.verdict(), explanation.to_string())
+        }
+    }
+
+    /// A failure that has no place to open at, and nothing to shrink.
+    pub(super) fn unexplained(seed: u64, verdict: Verdict, explanation: String) -> Self {
+        Self {
+            seed,
+            verdict,
+            explanation,
+            fault: At::End,
+            is_unable: false,
+            is_repeatable: false,
+            clock: None,
+            events: Vec::new(),
+        }
+    }
+
+    /// The hunt's plan, for this one run.
+    pub fn plan(&self, plan: &Plan) -> Plan {
+        // Whoever opens the run must see all of it, so nothing abandons it then.
+        let clock = self.clock.map(|it| if it == Clock::Sealed { Clock::Virtual } else { it });
+        Plan { clock: clock.or(plan.clock), ..plan.with_seed(self.seed) }
+    }
+
     pub fn reproduce(&self, plan: &Plan) -> String {
         if self.verdict == Verdict::Diverged {
             let seeds = format!("{}..{}", self.seed, self.seed + 1);
             return plan.command_for(Some("hunt"), ["--seeds".into(), seeds]);
         }
-        plan.with_seed(self.seed).command(self.fault)
+        self.plan(plan).command(self.fault)
     }
 }
 
@@ -52,6 +89,8 @@ pub(super) struct Watch {
     pub expired: AtomicBool,
     /// Whether it is between runs, waiting for its turn.
     pub waits: AtomicBool,
+    /// Each recorded run has its secrets masked by a copy of this.
+    pub masker: Option<Masker>,
 }
 
 impl Observer for &Watch {
@@ -75,7 +114,7 @@ impl Watch {
         self.expired.store(false, Relaxed);
     }
 
-    fn wait_for<T>(&self, turn: impl FnOnce() -> T) -> T {
+    pub(super) fn wait_for<T>(&self, turn: impl FnOnce() -> T) -> T {
         self.waits.store(true, Relaxed);
         let turn = turn();
         self.runs.fetch_add(1, Relaxed);
@@ -97,6 +136,9 @@ impl Watch {
             turns: 0,
             departures: Vec::new(),
             delays: Vec::new(),
+            masker: self.masker.clone(),
+            events: (matches!(run.code, Code::Python(_)) && run.clock == Clock::Real)
+                .then(Vec::new),
         };
         run.play(&mut recorded);
         recorded
@@ -111,6 +153,8 @@ pub(super) struct Recorded<'a> {
     pub turns: u64,
     pub departures: Vec<Departure>,
     pub delays: Vec<Delay>,
+    masker: Option<Masker>,
+    events: Option<Vec<Event>>,
 }
 
 impl Observer for Recorded<'_> {
@@ -119,9 +163,16 @@ impl Observer for Recorded<'_> {
     }
 
     fn observe(&mut self, events: &mut Vec<Event>, _: StepNumber) {
-        for event in events.drain(..) {
-            if self.summary.ending.is_some() || self.summary.apply(&event).is_none() {
+        for mut event in events.drain(..) {
+            self.masker.iter_mut().for_each(|masker| masker.mask(&mut event));
+            self.events.take_if(|events| events.len() == KEPT_EVENTS);
+            self.events.iter_mut().for_each(|events| events.push(event.clone()));
+            let is_over = self.summary.ending.is_some() && !self.summary.is_closed();
+            if is_over || self.summary.apply(&event).is_none() {
                 self.summary.ending.get_or_insert_with(Ending::disorder);
+                continue;
+            }
+            if self.summary.is_closed() {
                 continue;
             }
             // Values are left out: a hash map or an address prints differently every time.
@@ -151,10 +202,7 @@ impl Observer for Recorded<'_> {
 /// `first`: the seed begins its range, so that every hunt repeats at least one run.
 pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Option<Failure> {
     let run = plan.run_of(seed);
-    let played = {
-        let _with_others = plan.is_python().then(|| watch.wait_for(|| ALONE.read()));
-        watch.play(&run)
-    };
+    let played = watch.play(&run);
     let may_differ = plan.is_users_rust();
     let passed = !played.ending.is_fault();
     if passed && !(may_differ && (first || seed.is_multiple_of(REPEAT_EVERY))) {
@@ -163,15 +211,9 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
     let mut run = run.repeating(&played);
     let timed_out = played.ending == Ending::Stopped(Stop::Timeout);
     if timed_out && run.limit.0 > EXPLAINED_STEPS {
-        run.limit = (EXPLAINED_STEPS, Stop::Timeout);
+        run = run.limited_to(EXPLAINED_STEPS, Stop::Timeout);
     }
-    let _alone = plan.is_python().then(|| watch.wait_for(|| ALONE.write()));
     let second = watch.record(&run);
-    let played = match &second.summary.ending {
-        Some(ending) if plan.is_python() && !ending.is_fault() => return None,
-        Some(ending) if plan.is_python() => Played { ending: ending.clone(), ..played },
-        _ => played,
-    };
     if may_differ
         && !timed_out
         && let Some(difference) = difference(&played, &second, &watch.record(&run))
@@ -182,27 +224,9 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
              random numbers from loopdbg::random. Look for the real clock, threads, the order of a \
              HashMap, select! without `biased`, or state kept between runs."
         );
-        return Some(Failure {
-            seed,
-            verdict: Verdict::Diverged,
-            explanation,
-            fault: At::End,
-            is_unable: false,
-            is_repeatable: false,
-        });
+        return Some(Failure::unexplained(seed, Verdict::Diverged, explanation));
     }
-    (!passed).then(|| {
-        let explanation = Explanation::of(&second.summary);
-        let fault = explanation.fault.unwrap_or(At::End);
-        Failure {
-            seed,
-            verdict: played.ending.verdict(),
-            explanation: explanation.to_string(),
-            fault,
-            is_repeatable: played.ending != Ending::Stopped(Stop::Timeout),
-            is_unable: matches!(played.ending, Ending::Unable(_)),
-        }
-    })
+    (!passed).then(|| Failure::of(&run, &played.ending, second))
 }
 
 fn difference(first: &Played, second: &Recorded, third: &Recorded) -> Option<String> {

@@ -2,6 +2,7 @@
 
 mod examine;
 mod lateness;
+mod python;
 mod shrink;
 mod sweep;
 mod testing;

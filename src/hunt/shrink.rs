@@ -12,7 +12,7 @@ use crate::engine::{Departure, Order};
 use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
 use crate::reduce::minimize;
 use crate::report::Explanation;
-use crate::run::{Code, Delay, Lateness, Plan, Run, spawn_worker};
+use crate::run::{Clock, Code, Delay, Lateness, Plan, Run, spawn_worker};
 use crate::text::count;
 
 /// Shrinking stops after this many steps in all, plus a multiple of the first run's.
@@ -54,14 +54,17 @@ pub(crate) struct GaveUp;
 /// Gives nothing for a run that does not fail. The tries run on a worker, because one may hang.
 pub(crate) fn shrink(
     run: Run,
-    timeout: Option<Duration>,
+    plan: &Plan,
     cancelled: &AtomicBool,
 ) -> Result<Option<Shrunk>, GaveUp> {
-    let (watch, (sender, receiver)) = (Arc::new(Watch::default()), mpsc::channel());
+    let watch = Arc::new(Watch { masker: plan.masker(), ..Watch::default() });
+    let (sender, receiver) = mpsc::channel();
     let watched = watch.clone();
     spawn_worker(move || drop(sender.send(smallest(&run, &watched))));
     let (mut runs, mut since) = (0, Instant::now());
-    while !cancelled.load(Relaxed) && since.elapsed() < timeout.unwrap_or(super::DEFAULT_TIMEOUT) {
+    while !cancelled.load(Relaxed)
+        && since.elapsed() < plan.timeout.unwrap_or(super::DEFAULT_TIMEOUT)
+    {
         match receiver.recv_timeout(Duration::from_millis(20)) {
             Err(mpsc::RecvTimeoutError::Timeout) => {}
             done => return done.or(Err(GaveUp)),
@@ -75,11 +78,17 @@ pub(crate) fn shrink(
 }
 
 fn smallest(run: &Run, watch: &Watch) -> Option<Shrunk> {
-    let played = watch.play(run);
+    // A try that passes goes further than the failing run did, and must do no harm there.
+    let clock = if run.clock == Clock::Virtual { Clock::Sealed } else { run.clock };
+    let mut tried = Run { clock, ..run.clone() };
+    let mut played = watch.play(&tried);
+    if let Ending::Unsealed(_) = played.ending {
+        (tried, played) = (run.clone(), watch.play(run));
+    }
     if !played.ending.is_fault() {
         return None;
     }
-    let best = run.repeating(&played);
+    let best = tried.repeating(&played);
     let first = watch.record(&best);
     let budget = BUDGET + BUDGET_IN_RUNS * played.steps;
     let mut shrinker = Shrinker { best, signature: Signature::of(&first)?, watch, budget };
@@ -90,16 +99,17 @@ fn smallest(run: &Run, watch: &Watch) -> Option<Shrunk> {
     }
     shrinker.shrink_swarm();
     let explanation = Explanation::of(&watch.record(&shrinker.best).summary);
-    Some(Shrunk { run: Run { grace: run.grace, ..shrinker.best }, explanation })
+    Some(Shrunk { run: Run { grace: run.grace, clock: run.clock, ..shrinker.best }, explanation })
 }
 
 impl Failure {
     /// The failing run made small, if it can be, and the plan and the place that open that.
     pub fn shrunk(&self, plan: &Plan, cancelled: &AtomicBool) -> Option<(Shrunk, Plan, At)> {
         (plan.can_shrink() && self.is_repeatable).then_some(())?;
-        let shrunk = shrink(plan.run_of(self.seed), plan.timeout, cancelled).ok()??;
+        let plan = self.plan(plan);
+        let shrunk = shrink(plan.run_of(self.seed), &plan, cancelled).ok()??;
         let fault = shrunk.explanation.fault.unwrap_or(self.fault);
-        Some((shrunk, Plan { shrink: true, ..plan.with_seed(self.seed) }, fault))
+        Some((shrunk, Plan { shrink: true, ..plan }, fault))
     }
 }
 

@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use super::DEFAULT_TIMEOUT;
 use super::examine::{Failure, Watch, examine};
-use crate::at::At;
+use super::python::{self, Skipping};
 use crate::event::Verdict;
-use crate::run::{Plan, spawn_worker};
+use crate::run::{Clock, LAST_CHANCE, Plan, spawn_worker};
 
 /// How often the hunt looks at its workers.
 const LOOK: Duration = Duration::from_millis(20);
@@ -38,6 +38,8 @@ pub(crate) enum Progress {
     /// This many seeds from the start of the range are done.
     Tried(u64),
     Failed(Failure),
+    /// The hunt has gone over to the real clock, for this reason.
+    RealClock(String),
 }
 
 struct Shared {
@@ -47,6 +49,7 @@ struct Shared {
     end: AtomicU64,
     failures: Mutex<BTreeMap<u64, Failure>>,
     leader: Thread,
+    skipping: Skipping,
 }
 
 #[repr(align(128))]
@@ -69,8 +72,9 @@ struct Seen {
 impl Hunt {
     /// One job for each core.
     pub fn new(plan: Plan, seeds: Range<u64>) -> Self {
+        let clock = plan.clock.or(plan.is_python().then_some(Clock::Sealed));
         Self {
-            plan,
+            plan: Plan { clock, ..plan },
             seeds,
             all: false,
             jobs: thread::available_parallelism().map_or(1, usize::from),
@@ -87,11 +91,16 @@ impl Hunt {
             end: AtomicU64::new(end),
             failures: Mutex::default(),
             leader: thread::current(),
+            skipping: Skipping::default(),
         });
         let jobs = (self.jobs as u64).min(end.saturating_sub(start));
         let mut workers: Vec<Seen> = (0..jobs).map(|_| shared.hire(start)).collect();
-        let mut stopped = false;
+        let (mut stopped, mut has_told_of_clock, mut looked) = (false, false, Instant::now());
         let done = loop {
+            // The time for which the hunt was suspended is no run's.
+            if std::mem::replace(&mut looked, Instant::now()).elapsed() > PATIENCE {
+                workers.iter_mut().for_each(|seen| seen.since = looked);
+            }
             workers.iter_mut().for_each(|seen| shared.replace_if_stuck(seen));
             let lowest = workers.iter().map(|seen| seen.worker.seed.load(SeqCst)).min();
             let end = shared.end.load(SeqCst);
@@ -101,6 +110,11 @@ impl Hunt {
                 let later = failures.split_off(&if stopped { end } else { done });
                 std::mem::replace(&mut *failures, later)
             };
+            if let Some(why) = shared.skipping.ended_because.get()
+                && !std::mem::replace(&mut has_told_of_clock, true)
+            {
+                stopped |= tell(Progress::RealClock(why.clone())).is_break();
+            }
             for failure in due.into_values() {
                 stopped |= tell(Progress::Failed(failure)).is_break();
             }
@@ -123,7 +137,8 @@ impl Shared {
     }
 
     fn hire(self: &Arc<Self>, seed: u64) -> Seen {
-        let worker = Arc::new(Worker { seed: AtomicU64::new(seed), watch: Watch::default() });
+        let watch = Watch { masker: self.hunt.plan.masker(), ..Watch::default() };
+        let worker = Arc::new(Worker { seed: AtomicU64::new(seed), watch });
         let (shared, hired) = (self.clone(), worker.clone());
         spawn_worker(move || shared.work(&hired));
         Seen { worker, runs: 0, since: Instant::now() }
@@ -134,14 +149,18 @@ impl Shared {
         while let Ok(seed) = self.next.0.fetch_update(Relaxed, Relaxed, take) {
             worker.seed.store(seed, SeqCst);
             let first = seed == self.hunt.seeds.start;
-            let examined = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                examine(&self.hunt.plan, seed, first, &worker.watch)
-            }));
+            let examined =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match &self.hunt.plan {
+                    plan if plan.is_python() => {
+                        python::examine(plan, seed, &worker.watch, &self.skipping)
+                    }
+                    plan => examine(plan, seed, first, &worker.watch),
+                }));
             if worker.watch.stop.load(SeqCst) {
                 return;
             }
             let crashed = |_| {
-                Some(unexplained(
+                Some(Failure::unexplained(
                     seed,
                     Verdict::Failed,
                     "The program panicked outside its tasks.".into(),
@@ -176,18 +195,20 @@ impl Shared {
             (seen.runs, seen.since) = (runs, Instant::now());
         } else if seed != u64::MAX && seen.since.elapsed() > timeout {
             seen.worker.watch.expired.store(true, SeqCst);
-            if seen.since.elapsed() < timeout + PATIENCE {
+            let plan = &self.hunt.plan;
+            let shutdown = if plan.is_python() {
+                plan.grace() + LAST_CHANCE + PATIENCE
+            } else {
+                Duration::ZERO
+            };
+            if seen.since.elapsed() < timeout + shutdown + PATIENCE {
                 return;
             }
             seen.worker.watch.stop.store(true, SeqCst);
             let seconds = timeout.as_secs_f64();
             let text = format!("Stopped by the timeout: the run had not ended after {seconds} s.");
-            self.add(unexplained(seed, Verdict::Stopped, text));
+            self.add(Failure::unexplained(seed, Verdict::Stopped, text));
             *seen = self.hire(seed);
         }
     }
-}
-
-fn unexplained(seed: u64, verdict: Verdict, explanation: String) -> Failure {
-    Failure { seed, verdict, explanation, fault: At::End, is_unable: false, is_repeatable: false }
 }

@@ -30,6 +30,9 @@ pub(crate) fn mute_program() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(&null)?)
 }
 
+/// The most output in one event.
+const CHUNK: usize = 1 << 16;
+
 /// No write to a file takes less.
 const QUICKEST_WRITE: Duration = Duration::from_nanos(250);
 
@@ -38,7 +41,7 @@ pub(crate) struct Spools(Vec<(Stream, File, AtomicU64)>);
 
 impl Spools {
     pub fn new(streams: &[Stream]) -> io::Result<Self> {
-        let spool = |stream: &Stream| Ok((*stream, tempfile::tempfile()?, AtomicU64::new(0)));
+        let spool = |stream: &Stream| Ok((*stream, super::temporary_file()?, AtomicU64::new(0)));
         streams.iter().map(spool).collect::<io::Result<_>>().map(Self)
     }
 
@@ -52,6 +55,14 @@ impl Spools {
 
     pub fn file(&self, stream: Stream) -> Option<&File> {
         self.0.iter().find(|spool| spool.0 == stream).map(|spool| &spool.1)
+    }
+
+    /// The last line that has something on it.
+    pub fn last_line(&self, stream: Stream) -> Option<String> {
+        let file = self.file(stream)?;
+        let (length, mut end) = (file.metadata().ok()?.len(), [0; 512]);
+        let count = file.read_at(&mut end, length.saturating_sub(512)).ok()?;
+        String::from_utf8_lossy(&end[..count]).trim_end().lines().last().map(String::from)
     }
 
     /// What this process has printed since the last call.
@@ -82,10 +93,14 @@ impl Spools {
             if lengths[*stream as usize] <= read.load(Relaxed) {
                 continue;
             }
-            let mut buffer = [0; 4096];
-            let wanted =
-                || lengths[*stream as usize].saturating_sub(read.load(Relaxed)).min(4096) as usize;
-            while let Ok(count @ 1..) = file.read_at(&mut buffer[..wanted()], read.load(Relaxed)) {
+            let wanted = || lengths[*stream as usize].saturating_sub(read.load(Relaxed)) as usize;
+            let mut buffer = vec![0; wanted().min(CHUNK)];
+            while let Ok(count @ 1..) =
+                file.read_at(&mut buffer[..wanted().min(CHUNK)], read.load(Relaxed))
+            {
+                // A secret is recognised by its line, so lines stay whole.
+                let last_break = buffer[..count].iter().rposition(|byte| *byte == b'\n');
+                let count = last_break.filter(|_| count == CHUNK).map_or(count, |at| at + 1);
                 read.fetch_add(count as u64, Relaxed);
                 events.push(Event::Output { stream: *stream, bytes: buffer[..count].into() });
             }

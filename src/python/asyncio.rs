@@ -67,6 +67,10 @@ impl Translator {
         }
     }
 
+    pub fn is_in_step(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// Gives nothing for a record that cannot follow those before it.
     pub fn take(&mut self, record: Observed, events: &mut Vec<Event>) -> Option<()> {
         match record {

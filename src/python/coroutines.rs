@@ -100,6 +100,10 @@ impl Call {
         Some(())
     }
 
+    pub fn is_in_step(&self) -> bool {
+        self.in_step
+    }
+
     pub fn is_short(&self) -> bool {
         self.queued < SHORT_BATCH
     }

@@ -7,123 +7,113 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Script;
-use super::asyncio::Translator;
-use super::child::{Child, Heard};
+use super::child::{Child, Heard, Setup};
 use super::coroutines::Call;
+use super::loops::Loops;
 use super::observed::Observed;
 use super::records::{Exit, Record};
+use super::stopping::{Stage, Stopped, begin_run};
 use crate::engine::Order;
-use crate::event::{Ending, Event, File, LoopKind, Raised, Source, StepNumber, Stop};
-use crate::run::{Lateness, Observer, Play, Played, Run, Streams};
+use crate::event::{Ending, Event, File, Note, Source, StepNumber, Stop};
+use crate::platform::{OrphanScope, Signal};
+use crate::run::{Clock, Lateness, Observer, Play, Played, Run, Streams};
 
 /// How often a quiet program is asked for its records, and after how long for where it is.
 const LOOK: Duration = Duration::from_millis(25);
 const LONG_SILENCE: Duration = Duration::from_millis(500);
 
-/// How long a program that is to be stopped has to say where it is.
-const LAST_WORDS: Duration = Duration::from_millis(150);
+/// A program that is still there this long after its driver has gone runs on without it.
+const OUTLIVING: Duration = Duration::from_millis(400);
 
 /// A brisk program's events go out this many at a time.
 const BATCH: usize = 2048;
 const SPIN: Duration = Duration::from_micros(200);
 
-const ALL_OUTPUT: [u64; 2] = [u64::MAX; 2];
+const NO_LOOP: &str = "the script started no loop, so there is nothing to debug: it must call \
+                       run_all from loopdbg, or run asyncio";
 
-struct Player<'a> {
-    run: &'a Run,
-    child: Child,
-    options: String,
+pub(super) struct Player<'a> {
+    pub run: &'a Run,
+    pub child: Child,
+    pub events: Vec<Event>,
+    pub steps: StepNumber,
+    pub stage: Stage,
+    pub stopped: Option<Stopped>,
+    loops: Loops,
+    notes: Vec<Note>,
+    /// Whether the records have ceased to tell what the program does.
+    is_unwatched: bool,
     /// Whether the run was a fork that has ended, and its parent can fork again.
     has_forker: bool,
-    events: Vec<Event>,
-    steps: StepNumber,
-    /// The calls of `run_all` in progress, innermost last.
-    calls: Vec<Call>,
-    /// The asyncio loops by the driver's numbers, and those that are running, innermost last.
-    translators: Vec<Translator>,
-    entered: Vec<usize>,
-    /// Both kinds of loop in progress, innermost last.
-    outer: Vec<(u32, LoopKind)>,
-    loops: u32,
-    /// Whether something outside an asyncio loop can act, so that it must not be held back.
-    is_live: bool,
+    /// Whether something holds the virtual clock to real speed.
+    is_clock_held: bool,
+    /// Whether a call of `run_all` has deadlocked, which the script may have survived.
     deadlocked: bool,
     is_orderly: bool,
-    raised: Option<Raised>,
+    /// The ending that the driver has announced.
+    announced: Option<Ending>,
+    /// When the program said that it was about to call `exec`, if it has said nothing since.
+    exec: Option<Instant>,
     /// When the latest step began, and when the program was last asked where it is.
     progressed: Instant,
     steps_seen: StepNumber,
     asked: Instant,
-    stopping: Option<(Stop, Instant)>,
 }
 
-/// An ending is the error, so that `?` ends the run.
-type Going = Result<(), Ending>;
+/// A record that cannot follow those before it.
+struct Disorder;
 
-thread_local! {
-    /// The process that forks for this thread's runs, and its script.
-    static FORKER: RefCell<Option<(Arc<Script>, Child)>> = const { RefCell::new(None) };
+/// The process that forks for this thread's runs.
+struct Forker {
+    script: Arc<Script>,
+    setup: Setup,
+    child: Child,
 }
+
+thread_local!(static FORKER: RefCell<Option<Forker>> = const { RefCell::new(None) });
 
 impl Play for Script {
     fn play(self: Arc<Self>, run: &Run, observer: &mut dyn Observer) -> Played {
+        let unplayed = |ending| Played { ending, steps: 0, threaded: false };
+        let Some(_running) = begin_run() else {
+            return unplayed(Ending::Stopped(Stop::Interrupted));
+        };
+        let mut orphans = OrphanScope::open();
         // Where only the verdict matters, a fork is far quicker than a new interpreter.
         let forks = run.streams == Streams::Muted && !observer.records();
-        let kept = FORKER
-            .take()
-            .filter(|(its, _)| forks && Arc::ptr_eq(its, &self))
-            .map(|(_, child)| child);
-        let options = options(&self, run);
-        let mut child = match kept.map_or_else(
-            || Child::start(&self, run.streams, if forks { "forks=true" } else { "" }),
-            Ok,
-        ) {
-            Ok(child) => child,
-            Err(why) => return Played { ending: Ending::Unable(why), steps: 0, threaded: false },
+        let setup = Setup {
+            streams: run.streams,
+            clock: run.clock,
+            fixes_hash_order: run.is_seeded,
+            forks,
+        };
+        let forker = FORKER.take().filter(|it| it.setup == setup && Arc::ptr_eq(&it.script, &self));
+        let mut player = match forker.map_or_else(|| Child::start(&self, setup), |it| Ok(it.child))
+        {
+            Ok(child) => Player::new(run, child),
+            Err(why) => return unplayed(Ending::Unable(why)),
         };
         if !forks {
-            child.send(options.as_bytes());
+            player.child.send(options(run).as_bytes());
         }
-        let mut player = Player {
-            run,
-            child,
-            options,
-            has_forker: false,
-            events: Vec::new(),
-            steps: 0,
-            calls: Vec::new(),
-            translators: Vec::new(),
-            entered: Vec::new(),
-            outer: Vec::new(),
-            loops: 0,
-            is_live: false,
-            deadlocked: false,
-            is_orderly: false,
-            raised: None,
-            progressed: Instant::now(),
-            steps_seen: 0,
-            asked: Instant::now(),
-            stopping: None,
-        };
         let ending = loop {
-            if let Err(ending) = player.listen(observer) {
+            if let Some(ending) = player.listen(observer) {
                 break ending;
             }
         };
-        if !player.has_forker {
-            player.child.end();
+        player.take_all_output();
+        let keeps_forker = player.clean_up();
+        if let Some(orphans) = &mut orphans {
+            orphans.has_none = keeps_forker && run.clock == Clock::Sealed;
         }
-        player.events.extend(player.child.output(ALL_OUTPUT));
         observer.observe(&mut player.events, 0);
-        let is_cut_short = matches!(ending, Ending::Unable(_) | Ending::Stopped(Stop::At));
-        let ending = if player.deadlocked && !is_cut_short { Ending::Deadlock } else { ending };
-        FORKER.set(player.has_forker.then_some((self, player.child)));
+        FORKER.set(keeps_forker.then_some(Forker { script: self, setup, child: player.child }));
         Played { ending, steps: player.steps, threaded: false }
     }
 }
 
 /// What the driver needs to know of one run.
-fn options(script: &Script, run: &Run) -> String {
+fn options(run: &Run) -> String {
     let late = match &run.lateness {
         Lateness::None => String::new(),
         Lateness::Seeded { state, most } => format!("{state}:{most}"),
@@ -133,82 +123,151 @@ fn options(script: &Script, run: &Run) -> String {
             .chain([",".into()])
             .collect(),
     };
-    format!("seed={} clock={} steps={} late={late}", run.seed, script.clock, run.limit.0)
+    let seed = if run.is_seeded { run.seed.to_string() } else { String::new() };
+    format!("seed={seed} steps={} late={late}", run.limit_when_watching())
 }
 
-impl Player<'_> {
-    fn listen(&mut self, observer: &mut dyn Observer) -> Going {
+impl<'a> Player<'a> {
+    fn new(run: &'a Run, child: Child) -> Self {
+        Self {
+            run,
+            child,
+            events: Vec::new(),
+            steps: 0,
+            stage: Stage::Running,
+            stopped: None,
+            loops: Loops::default(),
+            notes: Vec::new(),
+            is_unwatched: false,
+            has_forker: false,
+            is_clock_held: false,
+            deadlocked: false,
+            is_orderly: false,
+            announced: None,
+            exec: None,
+            progressed: Instant::now(),
+            steps_seen: 0,
+            asked: Instant::now(),
+        }
+    }
+
+    /// Deals with the next record or silence. Gives the ending, once the program has ended.
+    fn listen(&mut self, observer: &mut dyn Observer) -> Option<Ending> {
         let mut heard = self.child.next();
         if let Heard::CaughtUp = heard {
-            // A short batch is answered within microseconds, sooner than a sleeping thread can wake.
-            let is_brisk = self.calls.last().is_some_and(Call::is_short)
-                && self.run.streams != Streams::Muted
-                && self.child.spin(SPIN);
-            if !is_brisk || self.events.len() > BATCH {
-                observer.observe(&mut self.events, if self.is_live { 0 } else { self.steps });
-                self.events.clear();
-            }
-            if std::mem::replace(&mut self.steps_seen, self.steps) != self.steps {
-                self.progressed = Instant::now();
-            }
+            self.hand_over(observer);
             self.heed(observer.stop());
             heard = self.child.wait(LOOK);
+            self.heed_signals();
         }
         match heard {
-            Heard::Record(record) => self.take(record),
-            Heard::CaughtUp => Ok(()),
-            Heard::Silence => {
-                let asks = self.progressed.max(self.asked).elapsed() > LONG_SILENCE;
-                self.asked = if asks { Instant::now() } else { self.asked };
-                self.child.poke(asks);
-                Ok(())
+            Heard::Record(Record::ForkEnded(code)) => {
+                self.has_forker = true;
+                return Some(self.ending(Ok(code)));
             }
-            Heard::Garbled => Err(Ending::disorder()),
-            Heard::Gone(status) => Err(self.ending(status)),
-        }
-    }
-
-    fn heed(&mut self, stop: Option<Stop>) {
-        match (self.stopping, stop) {
-            (None, Some(stop)) => {
-                self.stopping = Some((stop, Instant::now()));
-                self.child.poke(true);
+            Heard::Record(record) => {
+                let is_answer = matches!(record, Record::Busy { .. });
+                if self.take(record).is_err() {
+                    self.lose_track(Note::WatchingFailed("its records were out of order".into()));
+                }
+                if let Stage::Locating { .. } = self.stage {
+                    self.follow_locating(is_answer, self.loops.is_in_step());
+                }
             }
-            (Some((_, since)), _) if since.elapsed() > LAST_WORDS => self.child.end(),
-            _ => {}
-        }
-    }
-
-    fn take(&mut self, record: Record) -> Going {
-        match record {
-            Record::File { path, text } => {
-                let source =
-                    if text.is_empty() { Source::Missing } else { Source::Text(text.into()) };
-                // Reports and recordings should not depend on where the checkout is.
-                let near = std::env::current_dir().ok().and_then(|here| {
-                    Some(Path::new(&path).strip_prefix(here).ok()?.to_str()?.to_owned())
+            Heard::CaughtUp => {}
+            Heard::Silence => self.bear_silence(),
+            Heard::Garbled => {
+                self.child.discard();
+                self.lose_track(if self.child.closed_for().is_zero() {
+                    Note::WatchingFailed("its records were garbled".into())
+                } else {
+                    Note::DescriptorsClosed
                 });
-                let path = near.unwrap_or(path);
-                self.events.push(Event::File(Box::new(File { path, source })));
             }
+            Heard::Gone(status) => return Some(self.ending(status.code().ok_or(status))),
+        }
+        None
+    }
+
+    fn hand_over(&mut self, observer: &mut dyn Observer) {
+        // A short batch is answered within microseconds, sooner than a sleeping thread can wake.
+        let is_brisk = self.loops.calls.last().is_some_and(Call::is_short)
+            && self.run.streams != Streams::Muted
+            && self.child.spin(SPIN);
+        if !is_brisk || self.events.len() > BATCH {
+            // To hold back a program that lives in real time would change what it does.
+            let is_virtual = !self.loops.has_used_asyncio()
+                || (self.run.clock != Clock::Real && !self.is_clock_held);
+            let can_wait = is_virtual && self.stopped.is_none() && !self.is_unwatched;
+            observer.observe(&mut self.events, if can_wait { self.steps } else { 0 });
+            self.events.clear();
+        }
+        if std::mem::replace(&mut self.steps_seen, self.steps) != self.steps {
+            self.progressed = Instant::now();
+        }
+    }
+
+    fn bear_silence(&mut self) {
+        if self.is_unwatched {
+            self.take_all_output();
+        } else if self.exec.is_some_and(|since| since.elapsed() > OUTLIVING) {
+            self.lose_track(Note::Replaced);
+        } else if self.exec.is_none() && self.child.closed_for() > OUTLIVING {
+            // What the driver had not sent is followed by zeros, which read as garbled.
+            self.child.read_spill();
+        }
+        let asks = self.progressed.max(self.asked).elapsed() > LONG_SILENCE;
+        self.asked = if asks { Instant::now() } else { self.asked };
+        self.child.poke(asks);
+    }
+
+    /// The program runs on, and only its output and its exit are followed.
+    fn lose_track(&mut self, why: Note) {
+        if std::mem::replace(&mut self.is_unwatched, true) {
+            return;
+        }
+        self.events.push(Event::Note(Box::new(why)));
+        // A program on our own loop cannot go on without our answers.
+        if !self.loops.calls.is_empty() {
+            self.stop(Ending::disorder());
+            self.child.hang_up();
+        }
+    }
+
+    pub fn take_all_output(&mut self) {
+        self.events.extend(self.child.output([u64::MAX; 2]));
+    }
+
+    fn take(&mut self, record: Record) -> Result<(), Disorder> {
+        self.exec = self.exec.filter(|_| matches!(record, Record::Output(_) | Record::Busy { .. }));
+        match record {
+            Record::File { path, text } => self.events.push(Event::File(file(path, text))),
             Record::Output(lengths) => self.events.extend(self.child.output(lengths)),
+            Record::Exiting(Exit::Orderly) => self.is_orderly = true,
+            Record::Exiting(Exit::Raised(raised)) => self.announce(Ending::Raised(raised)),
+            Record::Exiting(Exit::PipeClosed) => self.announce(Ending::Stopped(Stop::PipeClosed)),
+            Record::Exiting(Exit::Exec) => self.exec = Some(Instant::now()),
+            Record::Refusal(why) => self.announce(Ending::Unable(why)),
+            Record::Unsealed(effect) => self.announce(Ending::Unsealed(effect)),
+            Record::Note(note) if note.ends_watching() => self.lose_track(note),
+            Record::Note(note) => {
+                self.notes.push(note.clone());
+                self.events.push(Event::Note(Box::new(note)));
+            }
+            Record::Idle => self.child.send(options(self.run).as_bytes()),
+            Record::Spent => {
+                self.stop(Ending::Stopped(self.run.limit.1));
+                self.child.send(&[]);
+            }
+            Record::Reply(_) | Record::ForkEnded(_) => return Err(Disorder),
+            Record::Loop if self.is_unwatched => self.child.hang_up(),
+            _ if self.is_unwatched => {}
             Record::Frames(frames) => self.events.push(Event::Frames(frames.into())),
             Record::Busy { spins, place } => {
                 self.events.extend(place.map(|place| Event::Busy { place, spins }));
-                if self.stopping.is_some() {
-                    self.child.end();
-                }
             }
-            Record::Exiting(Exit::Orderly) => self.is_orderly = true,
-            Record::Exiting(Exit::Raised(raised)) => self.raised = Some(raised),
-            Record::Exiting(Exit::PipeClosed) => return Err(Ending::Stopped(Stop::PipeClosed)),
-            Record::Refusal(why) => return Err(Ending::Unable(why)),
-            Record::Reply(_) => return Err(Ending::disorder()),
-            Record::Loop => {
-                self.calls.push(Call::new(&self.run.order));
-                self.enter(self.loops, LoopKind::Ours);
-                self.loops += 1;
-            }
+            Record::Waker(waker) => self.events.push(Event::Waker(waker)),
+            Record::Loop => self.loops.begin_call(&self.run.order, &mut self.events),
             Record::Given(task) => self.in_call(|call| {
                 call.give(task);
                 Some(())
@@ -222,130 +281,157 @@ impl Player<'_> {
                 self.in_call(|call| call.finished(task, outcome, ends_run))?;
                 self.follow_batch()?;
             }
-            Record::Abandoned => self.leave_call(),
-            Record::Enter(_) if self.run.order != Order::Fifo => {
-                return Err(Ending::Unable("--shuffle cannot apply to asyncio, whose order is fixed; --seed makes its steps late".into()));
+            Record::Abandoned => {
+                self.loops.end_call(&mut self.events);
+                self.child.send(&[]);
             }
             Record::Enter(number) => {
-                if number as usize == self.translators.len() {
-                    self.translators.push(Translator::new(self.loops));
-                    self.loops += 1;
+                if self.run.order != Order::Fifo {
+                    let why = "--shuffle cannot apply to asyncio, whose order is fixed; --seed makes its steps late";
+                    self.stop(Ending::Unable(why.into()));
                 }
-                let index =
-                    self.translators.get(number as usize).ok_or_else(Ending::disorder)?.index;
-                self.entered.push(number as usize);
-                self.enter(index, LoopKind::Asyncio);
+                self.loops.enter_asyncio(number, &mut self.events).ok_or(Disorder)?;
             }
-            Record::Leave => {
-                self.entered.pop();
-                self.leave();
-            }
+            Record::Leave => self.loops.leave_asyncio(&mut self.events),
             Record::Observed(record) => {
                 match &record {
-                    Observed::Step { .. } => self.count_step()?,
-                    Observed::Plain(Event::ClockHeld(by)) => self.is_live = !by.is_empty(),
+                    Observed::Step { .. } => self.count_step(self.run.limit_when_watching()),
+                    Observed::Plain(Event::ClockHeld(by)) => self.is_clock_held = !by.is_empty(),
                     _ => {}
                 }
-                let translator = self.entered.last().map(|number| &mut self.translators[*number]);
-                translator
-                    .and_then(|it| it.take(record, &mut self.events))
-                    .ok_or_else(Ending::disorder)?;
+                self.loops.translate(record, &mut self.events).ok_or(Disorder)?;
             }
             Record::Deadlock => {
                 self.events.push(Event::Deadlock);
-                return Err(Ending::Deadlock);
+                self.stop(Ending::Deadlock);
             }
-            Record::Idle => self.child.send(self.options.as_bytes()),
-            Record::ForkEnded(code) => {
-                self.has_forker = true;
-                return Err(self.exited(code));
-            }
-            Record::Spent => return Err(Ending::Stopped(self.run.limit.1)),
         }
         Ok(())
     }
 
-    fn in_call<T>(&mut self, work: impl FnOnce(&mut Call) -> Option<T>) -> Result<T, Ending> {
-        let call = self.calls.last_mut().ok_or_else(Ending::disorder)?;
-        let result = work(call);
-        self.events.append(&mut call.stepper.engine.events);
-        result.ok_or_else(Ending::disorder)
+    fn announce(&mut self, ending: Ending) {
+        self.announced.get_or_insert(ending);
     }
 
-    fn answer(&mut self) -> Going {
+    fn in_call<T>(&mut self, work: impl FnOnce(&mut Call) -> Option<T>) -> Result<T, Disorder> {
+        let call = self.loops.calls.last_mut().ok_or(Disorder)?;
+        let result = work(call);
+        self.events.append(&mut call.stepper.engine.events);
+        result.ok_or(Disorder)
+    }
+
+    fn answer(&mut self) -> Result<(), Disorder> {
         if !self.in_call(|call| Some(call.stepper.engine.can_step()))? {
             let (message, finished) =
                 self.in_call(|call| Some((call.last_word(), call.stepper.engine.all_finished())))?;
             self.deadlocked |= !finished;
             self.child.send(&message);
-            self.leave_call();
+            self.loops.end_call(&mut self.events);
             return Ok(());
         }
-        if let Some((stop, _)) = self.stopping {
-            return Err(Ending::Stopped(stop));
+        let was_stopped = self.stopped.is_some();
+        let left = self.run.limit.0.saturating_sub(self.steps);
+        self.count_step(self.run.limit.0);
+        // At the limit there is no answer but the interrupt, so that no step is taken past it.
+        if was_stopped || self.stopped.is_none() {
+            let allowed = if was_stopped { StepNumber::MAX } else { left };
+            let message = self.in_call(|call| call.batch(allowed))?;
+            self.child.send(&message);
         }
-        let allowed = self.run.limit.0 - self.steps;
-        self.count_step()?;
-        let message = self.in_call(|call| call.batch(allowed))?;
-        self.child.send(&message);
         Ok(())
     }
 
-    fn follow_batch(&mut self) -> Going {
-        if self.calls.last().is_some_and(Call::has_batched) {
-            self.count_step()?;
+    fn follow_batch(&mut self) -> Result<(), Disorder> {
+        if self.loops.calls.last().is_some_and(Call::has_batched) {
+            self.count_step(self.run.limit.0);
             self.in_call(Call::begin_batched)?;
         }
         Ok(())
     }
 
-    fn count_step(&mut self) -> Going {
-        if self.steps >= self.run.limit.0 {
-            return Err(Ending::Stopped(self.run.limit.1));
+    /// The steps of a shutdown are not the run's.
+    fn count_step(&mut self, limit: StepNumber) {
+        if self.steps >= limit {
+            self.stop(Ending::Stopped(self.run.limit.1));
         }
-        self.steps += 1;
-        Ok(())
+        self.steps += u64::from(self.stopped.is_none());
     }
 
-    fn leave_call(&mut self) {
-        self.calls.pop();
-        self.leave();
+    /// A deadlock that the script caught is still the run's ending.
+    pub fn unless_deadlocked(&self, ending: Ending) -> Ending {
+        let is_cut_short =
+            matches!(ending, Ending::Unable(_) | Ending::Unsealed(_) | Ending::Stopped(Stop::At));
+        if self.deadlocked && !is_cut_short { Ending::Deadlock } else { ending }
     }
 
-    fn enter(&mut self, index: u32, kind: LoopKind) {
-        self.outer.push((index, kind));
-        self.events.push(Event::Loop { index, kind });
-    }
-
-    fn leave(&mut self) {
-        self.outer.pop();
-        self.events.extend(self.outer.last().map(|&(index, kind)| Event::Loop { index, kind }));
-    }
-
-    fn ending(&mut self, status: ExitStatus) -> Ending {
-        if let Some((stop, _)) = self.stopping.filter(|_| status.code().is_none()) {
-            return Ending::Stopped(stop);
+    /// `exit` is the program's exit code, or else how it died.
+    fn ending(&mut self, exit: Result<i32, ExitStatus>) -> Ending {
+        if self.exec.is_some() {
+            self.lose_track(Note::Replaced);
         }
-        if let Some(why) = self.child.failure_to_start(status) {
+        if self.stopped.as_ref().is_none_or(|it| it.is_by_signal) {
+            self.events.extend(exit.ok().map(Event::Exited));
+        }
+        if let Some(stopped) = &self.stopped {
+            return stopped.ending.clone();
+        }
+        if let Some(why) = self.child.failure_to_start() {
             return Ending::Unable(why);
         }
-        let Some(code) = status.code() else {
-            return Ending::Broken(format!("Python crashed or was killed ({status})."));
+        let announced = self.announced.take();
+        let ending = match (announced, self.why_no_loop(), exit) {
+            (Some(Ending::Raised(_)) | None, Some(note), _) => Ending::Unable(note.to_string()),
+            (Some(ending), ..) => ending,
+            (.., Err(status)) => {
+                Ending::Broken(format!("Python crashed or was killed ({status})."))
+            }
+            (.., Ok(0)) => self.success(),
+            (.., Ok(code)) if self.is_orderly || self.is_unwatched => {
+                Ending::Broken(format!("The script exited with status {code}."))
+            }
+            (.., Ok(code)) => Ending::Broken(format!("The script called os._exit({code}).")),
         };
-        self.exited(code)
+        self.unless_deadlocked(ending)
     }
 
-    fn exited(&mut self, code: i32) -> Ending {
-        self.events.push(Event::Exited(code));
-        match self.raised.take() {
-            Some(raised) => Ending::Raised(raised),
-            None if !self.is_orderly && code == 0 => Ending::Quit,
-            None if !self.is_orderly => Ending::Broken(format!("The script called os._exit({code}).")),
-            None if code != 0 => Ending::Broken(format!("The script exited with status {code}.")),
-            None if self.loops == 0 => Ending::Unable(
-                "the script started no loop, so there is nothing to debug: it must call run_all from loopdbg, or run asyncio".into(),
-            ),
-            None => Ending::Finished,
+    /// The loop of another kind that the program ran on, if it ran on none that we watch.
+    fn why_no_loop(&self) -> Option<&Note> {
+        let is_other = |note: &&Note| matches!(note, Note::Trio | Note::ForeignLoop(_));
+        self.notes.iter().find(is_other).filter(|_| self.loops.count == 0)
+    }
+
+    /// The ending of a program that exited 0.
+    fn success(&self) -> Ending {
+        let has = |note| self.notes.contains(&note);
+        match () {
+            _ if self.is_unwatched => Ending::Finished,
+            _ if !self.is_orderly => Ending::Quit,
+            // It may have become a daemon, which is all that it was started to do.
+            _ if self.loops.count > 0 || has(Note::Forked) => Ending::Finished,
+            _ if has(Note::StartedProcess) => Ending::Unable(Note::StartedProcess.to_string()),
+            _ => Ending::Unable(NO_LOOP.into()),
         }
     }
+
+    /// Ends what the program has left running by accident. Says whether its forker can be kept.
+    fn clean_up(&mut self) -> bool {
+        let is_clean = self.stopped.is_none() && !self.notes.contains(&Note::StartedProcess);
+        match self.run.streams {
+            Streams::Muted if self.has_forker && is_clean && !self.is_unwatched => return true,
+            Streams::Muted => drop(self.child.job.kill()),
+            // This spares what was started with `nohup`, or in a session of its own.
+            _ if self.stopped.is_some() => self.child.job.signal_all(Signal::HUP),
+            _ => {}
+        }
+        false
+    }
+}
+
+fn file(path: String, text: String) -> Box<File> {
+    let source = if text.is_empty() { Source::Missing } else { Source::Text(text.into()) };
+    // Reports and recordings should not depend on where the checkout is.
+    let near = std::env::current_dir()
+        .ok()
+        .and_then(|here| Some(Path::new(&path).strip_prefix(here).ok()?.to_str()?.to_owned()));
+    Box::new(File { path: near.unwrap_or(path), source })
 }

@@ -5,7 +5,7 @@ use strum::FromRepr;
 
 use super::observed::Observed;
 use crate::engine::Yielded;
-use crate::event::{FileId, Frame, Outcome, Place, Raised, TaskId};
+use crate::event::{FileId, Frame, Note, Outcome, Place, Raised, TaskId};
 
 /// The first byte of each record.
 #[derive(Debug, Clone, Copy, FromRepr)]
@@ -54,6 +54,9 @@ pub(super) enum Tag {
     Idle,
     ForkEnded,
     Stray,
+    Note,
+    Waker,
+    Unsealed,
 }
 
 pub(crate) enum Record {
@@ -98,6 +101,10 @@ pub(crate) enum Record {
     /// A process that forks for each run is ready for the next.
     Idle,
     ForkEnded(i32),
+    Note(Note),
+    Waker(Box<str>),
+    /// A sealed run was about to do this, and has ended instead.
+    Unsealed(String),
 }
 
 pub(crate) enum Exit {
@@ -105,6 +112,8 @@ pub(crate) enum Exit {
     Raised(Raised),
     /// Nobody reads the program's output any more.
     PipeClosed,
+    /// The program is about to call `exec`, which may fail.
+    Exec,
 }
 
 pub(crate) struct NewTask {
@@ -133,7 +142,8 @@ impl<'a> Reader<'a> {
             Tag::Exiting => Record::Exiting(match self.byte()? {
                 0 => Exit::Orderly,
                 1 => Exit::Raised(self.raised()?),
-                _ => Exit::PipeClosed,
+                2 => Exit::PipeClosed,
+                _ => Exit::Exec,
             }),
             Tag::Refusal => Record::Refusal(self.text()?.into()),
             Tag::Reply => Record::Reply(self.text()?.into()),
@@ -153,7 +163,25 @@ impl<'a> Reader<'a> {
             Tag::Spent => Record::Spent,
             Tag::Idle => Record::Idle,
             Tag::ForkEnded => Record::ForkEnded(self.u32()? as i32),
+            Tag::Note => Record::Note(self.note()?),
+            Tag::Waker => Record::Waker(self.text()?.into()),
+            Tag::Unsealed => Record::Unsealed(self.text()?.into()),
             tag => Record::Observed(self.observed(tag)?),
+        })
+    }
+
+    fn note(&mut self) -> Read<Note> {
+        let (kind, detail) = (self.byte()?, self.text()?.into());
+        Ok(match kind {
+            0 => Note::WatchingFailed(detail),
+            1 => Note::StartedProcess,
+            2 => Note::Forked,
+            3 => Note::Uvloop,
+            4 => Note::Trio,
+            5 => Note::ForeignLoop(detail),
+            6 => Note::FakesTime(detail),
+            7 => Note::Unwoken,
+            _ => return Err(Flaw::Garbled),
         })
     }
 

@@ -5,7 +5,7 @@ use crate::event::{Event, LoopKind};
 use crate::history::History;
 use crate::python::asyncio::Translator;
 use crate::python::coroutines::Call;
-use crate::python::{Child, Heard, Mode, Script};
+use crate::python::{Child, Heard, Mode, Script, Setup};
 use crate::random::{Purpose, Random};
 use crate::report::Explanation;
 use crate::run::Streams;
@@ -13,8 +13,9 @@ use crate::run::Streams;
 /// What the real driver writes for an asyncio program, up to its deadlock.
 fn stream(path: &str) -> Vec<u8> {
     let script = Script::new(None, Mode::File, path);
-    let mut child = Child::start(&script, Streams::Kept, "").unwrap();
-    child.send(b"seed=0 clock=auto steps=999 late=");
+    let mut child =
+        Child::start(&script, Setup { streams: Streams::Kept, ..Setup::MUTED }).unwrap();
+    child.send(b"seed=0 steps=999 late=");
     let mut bytes = Vec::new();
     while bytes.last() != Some(&(Tag::Deadlock as u8))
         || !matches!(child.wait_raw(&mut bytes), Heard::Silence)

@@ -79,6 +79,8 @@ struct Reader {
     /// How many of the events end with the last step allowed. The rest belong to the run only if no
     /// step follows them.
     within_limit: Option<usize>,
+    /// Whether the steps are those of a shutdown, which do not count.
+    is_shutdown: bool,
 }
 
 impl Reader {
@@ -127,6 +129,8 @@ impl Reader {
                 self.events.pop();
                 return Ok(Some(ending));
             }
+            Event::Interrupted(_) => (self.is_shutdown, self.within_limit) = (true, None),
+            _ if self.is_shutdown => {}
             Event::Step { .. } if self.steps == last => {
                 self.events.truncate(self.within_limit.unwrap_or(self.events.len() - 1));
                 return Ok(Some(Ending::Stopped(reached)));

@@ -23,7 +23,8 @@ fn events(kind: Kind) -> Vec<Event> {
 
 fn saved(events: &[Event]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    Writer::new(&mut bytes, true).unwrap().write(events).unwrap();
+    let mut writer = Writer::new(&mut bytes, true).unwrap();
+    events.iter().for_each(|event| writer.add(event).unwrap());
     bytes
 }
 

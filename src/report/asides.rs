@@ -9,7 +9,7 @@ use crate::text::{brief, count, harmless};
 const NOTABLE_BLOCK: u32 = 20;
 
 impl Writer<'_> {
-    /// What made the run's timing other than a plain virtual clock's.
+    /// What bears on the run's timing.
     pub(super) fn timing(&mut self) {
         let run = self.words.run;
         if run.late_count > run.late.len() as u64 {
@@ -48,7 +48,15 @@ impl Writer<'_> {
             );
             self.push(Tone::Heading, text, Some((step, TaskId(0))));
         }
-        if !run.clock_held_by.is_empty() && matches!(run.ending, None | Some(Ending::Stopped(_))) {
+        let could_go_on = run.is_watched() && matches!(run.ending, None | Some(Ending::Stopped(_)));
+        if let Some(waker) = run.waker().filter(|_| could_go_on) {
+            let text = format!(
+                "This is not called a deadlock, because {} could still act.",
+                harmless(waker)
+            );
+            self.push(Tone::Heading, text, None);
+        }
+        if !run.clock_held_by.is_empty() && could_go_on {
             self.push(
                 Tone::Heading,
                 format!("The clock was held to real speed by {}.", harmless(&run.clock_held_by)),

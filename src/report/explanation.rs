@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::shutdown;
 use super::verdict::without_a_loop;
 use super::words::Words;
 use super::writer::{Line, Tone, Writer};
@@ -22,11 +23,14 @@ pub(crate) struct Explanation {
 impl Explanation {
     pub fn of(run: &Summary) -> Self {
         let Some(state) = run.reported() else {
-            let lines = vec![Line { text: without_a_loop(run), tone: Tone::Verdict, link: None }];
+            let verdict = Line { text: without_a_loop(run), tone: Tone::Verdict, link: None };
+            let rest = shutdown::notes(run).filter(|note| note.text != verdict.text);
+            let rest: Vec<_> = rest.chain(shutdown::hang(run)).collect();
+            let lines = std::iter::once(verdict).chain(rest).collect();
             return Self { lines, loop_index: 0, knots: Knots::default(), fault: None };
         };
         let at_rest = run.is_at_rest();
-        let knots = Knots::find(state, at_rest);
+        let knots = if run.is_watched() { Knots::find(state, at_rest) } else { Knots::default() };
         let mut writer = Writer { words: Words::new(run, state), lines: Vec::new() };
         if let Some(difference) = &run.difference {
             writer.push(
@@ -37,12 +41,15 @@ impl Explanation {
         }
         writer.verdict();
         writer.cycles(&knots);
-        let first_cause = writer.causes();
-        if run.ending.as_ref().is_some_and(|ending| *ending != Ending::Stopped(Stop::At)) {
+        let first_cause = run.is_watched().then(|| writer.causes()).flatten();
+        if run.is_watched()
+            && run.ending.as_ref().is_some_and(|it| *it != Ending::Stopped(Stop::At))
+        {
             writer.unfinished(&knots);
         }
         writer.timing();
         let first_lost = writer.lost().or(writer.strays());
+        writer.lines.extend(shutdown::notes(run).chain(shutdown::hang(run)));
         let fault = match &run.ending {
             _ if run.difference.is_some() => run.difference.as_ref().map(|it| At::Step(it.step)),
             Some(Ending::Failed(task)) => {
@@ -56,14 +63,6 @@ impl Explanation {
             _ => first_lost.map(At::Step),
         };
         Self { lines: writer.lines, loop_index: run.reported_index(), knots, fault }
-    }
-
-    /// The report with the command that it ends on.
-    pub fn with_command(&self, command: &str) -> String {
-        match self.fault {
-            Some(_) => format!("{self}\nOpen the debugger there:\n  {command}"),
-            None => self.to_string(),
-        }
     }
 
     /// The step that closed the earliest standing cycle, else the last step of a loop at rest.

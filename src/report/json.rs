@@ -33,8 +33,9 @@ pub(crate) struct JsonReport<'a> {
     unfinished: Vec<Unfinished<'a>>,
     cycles: Vec<Vec<&'a str>>,
     lost: Vec<Lost<'a>>,
-    explanation: String,
+    pub explanation: String,
     reproduce: &'a str,
+    pub rerun: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Vec<Traced>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,7 +112,10 @@ impl<'a> JsonReport<'a> {
             results: results.collect(),
             exit_code: run.exit_code,
             output: "".into(),
-            unfinished: state.map(|state| unfinished(Words::new(run, state))).unwrap_or_default(),
+            unfinished: state
+                .filter(|_| run.is_watched())
+                .map(|state| unfinished(Words::new(run, state)))
+                .unwrap_or_default(),
             cycles: cycles
                 .map(|it| it.links.iter().map(|link| &*tasks[link.task.index()].name).collect())
                 .collect(),
@@ -123,8 +127,9 @@ impl<'a> JsonReport<'a> {
                     place: JsonPlace::new(run, raised.place),
                 }))
                 .collect(),
-            explanation: explanation.with_command(reproduce),
+            explanation: explanation.to_string(),
             reproduce,
+            rerun: None,
             trace: None,
             state: None,
         }

@@ -7,6 +7,7 @@ mod explanation;
 mod json;
 #[cfg(feature = "cli")]
 mod perfetto;
+mod shutdown;
 #[cfg(feature = "cli")]
 mod state;
 mod stuck;
@@ -23,7 +24,8 @@ pub(crate) use self::words::Words;
 #[cfg(feature = "cli")]
 pub(crate) use self::{
     json::JsonReport,
-    perfetto::Perfetto,
+    perfetto::{Perfetto, TRACE_START},
+    shutdown::so_far as shutdown_so_far,
     state::State,
     trace::{Traced, Tracer},
     writer::Tone,

@@ -7,13 +7,22 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Traced, Words};
+use super::{Traced, Tracer, Words};
 use crate::diagnosis::{Account, Summary};
 use crate::event::{Cause, Event, StepNumber, TaskId, TaskState};
 
 const STEP: u64 = 1000;
 
+pub(crate) const TRACE_START: &str = "{\"traceEvents\":[";
+
+/// It folds the events itself, because it may be given them without their values.
 pub(crate) struct Perfetto<W> {
+    run: Summary,
+    tracer: Tracer,
+    tracks: Tracks<W>,
+}
+
+struct Tracks<W> {
     out: W,
     /// By loop and task.
     tracks: FxHashMap<(usize, TaskId), Track>,
@@ -67,12 +76,27 @@ struct OnTrack<'a> {
 
 impl<W: Write> Perfetto<W> {
     pub fn new(mut out: W) -> io::Result<Self> {
-        write!(out, "{{\"traceEvents\":[")?;
-        Ok(Self { out, tracks: FxHashMap::default(), entries: 0 })
+        out.write_all(TRACE_START.as_bytes())?;
+        let tracks = Tracks { out, tracks: FxHashMap::default(), entries: 0 };
+        Ok(Self { run: Summary::default(), tracer: Tracer::default(), tracks })
     }
 
+    pub fn follow(&mut self, event: &Event) -> io::Result<()> {
+        if self.run.is_closed() || self.run.apply(event).is_none() {
+            return Ok(());
+        }
+        let step = self.tracer.follow(event, &self.run);
+        self.tracks.follow(event, &self.run, step.as_ref())
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.tracks.finish(&self.run)
+    }
+}
+
+impl<W: Write> Tracks<W> {
     /// Call it after the summary has taken the event in, with the step that the event ends, if any.
-    pub fn follow(
+    fn follow(
         &mut self,
         event: &Event,
         run: &Summary,
@@ -129,7 +153,7 @@ impl<W: Write> Perfetto<W> {
         }
     }
 
-    pub fn finish(mut self, run: &Summary) -> io::Result<W> {
+    fn finish(mut self, run: &Summary) -> io::Result<W> {
         for (index, state) in run.loops.iter().enumerate() {
             let args = Title { name: format!("loop {}", index + 1) };
             self.write((index, TaskId(0)), Entry::Title { name: "process_name", args })?;

@@ -33,8 +33,8 @@ fn explain(
         None
     });
     let plan = Plan {
-        max_steps,
-        grace: Duration::ZERO,
+        max_steps: Some(max_steps),
+        grace: Some(Duration::ZERO),
         ..Plan::new(String::new(), Vec::new(), program.kind)
     };
     let mut summary = Summary::default();

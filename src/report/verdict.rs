@@ -13,6 +13,10 @@ impl Writer<'_> {
         let when = format!("step {step}, {}", self.words.time(state.now));
         let share =
             format!("{} of {}", grouped(state.unfinished), count(state.tasks.len(), "task"));
+        let stopped = |by| match run.is_watched() {
+            true => format!("Stopped at {when}, by {by}: {share} unfinished."),
+            false => format!("Stopped by {by}. It was watched up to {when}."),
+        };
         let text = match &run.ending {
             Some(Ending::Failed(task)) => return self.failure(*task),
             Some(Ending::Unable(why)) => harmless(why).into(),
@@ -22,6 +26,12 @@ impl Writer<'_> {
             }
             Some(Ending::Broken(why)) => format!("Failed after {when}. {}", harmless(why)),
             Some(Ending::Quit) => format!("Finished after {when}. The script called os._exit(0)."),
+            Some(Ending::Unsealed(effect)) => {
+                format!("Stopped at {when}, as it was about to {}.", harmless(effect))
+            }
+            Some(Ending::Finished) if !run.is_watched() => {
+                format!("Finished. It was watched up to {when}.")
+            }
             None => format!("The program has run to {when}, and goes on."),
             Some(Ending::Finished | Ending::Deadlock | Ending::Diverged) => {
                 format!(
@@ -38,13 +48,13 @@ impl Writer<'_> {
                     format!("The recording was cut short, and is whole up to {when}.")
                 }
                 Stop::At => format!("Stopped at {when}, as asked."),
-                Stop::StepLimit => {
-                    format!("Stopped at {when}, by the step limit: {share} unfinished.")
-                }
-                Stop::Timeout => format!("Stopped at {when}, by the timeout: {share} unfinished."),
-                Stop::Interrupted | Stop::PipeClosed => {
-                    format!("Stopped at {when}, by an interrupt: {share} unfinished.")
-                }
+                Stop::HistoryFull => format!(
+                    "The debugger holds no step after {when}, and the program runs on. --max-steps \
+                     makes it hold more."
+                ),
+                Stop::StepLimit => stopped("the step limit"),
+                Stop::Timeout => stopped("the timeout"),
+                Stop::Interrupted | Stop::PipeClosed => stopped("an interrupt"),
             },
         };
         self.push(Tone::Verdict, text, None);
@@ -99,6 +109,7 @@ pub(super) fn without_a_loop(run: &Summary) -> String {
         Some(Ending::Stopped(_)) => {
             format!("Stopped before any loop began{}.", at(run, run.busy.map(|it| it.place)))
         }
+        Some(Ending::Finished | Ending::Quit) => "Finished, with no loop watched.".into(),
         _ => "The program has not started a loop.".into(),
     }
 }

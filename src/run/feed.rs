@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Observer, Run, spawn_worker};
+use super::{Code, Observer, Run, spawn_worker};
 use crate::cache::prefetch_for_writing;
 use crate::event::{Ending, Event, StepNumber, Stop};
 use crate::platform::{Spools, guarding_exit};
@@ -44,6 +44,8 @@ struct Shared {
     state: Mutex<State>,
     room: Condvar,
     stopping: AtomicBool,
+    /// Whether the program is a process, which is always waited for because it can be killed.
+    is_process: AtomicBool,
     notice: Notice,
     spools: Option<Arc<Spools>>,
 }
@@ -79,13 +81,16 @@ impl Feed {
             held_for: Duration::ZERO,
         };
         let (state, stopping) = (Mutex::new(state), AtomicBool::new(false));
-        let shared = Arc::new(Shared { state, room: Condvar::new(), stopping, notice, spools });
+        let (room, is_process) = (Condvar::new(), AtomicBool::new(false));
+        let shared = Arc::new(Shared { state, room, stopping, is_process, notice, spools });
         let worker = shared.clone();
         spawn_worker(move || {
             guarding_exit(|| {
                 let mut inlet = Inlet { shared: &worker, looked: Instant::now() };
                 let play = || {
                     let run = prepare();
+                    let is_process = matches!(run, Ok(Run { code: Code::Python(_), .. }));
+                    worker.is_process.store(is_process, Relaxed);
                     // What was printed before this run is not its own.
                     worker.spools.iter().for_each(|spools| drop(spools.drain()));
                     run.map(|run| run.play(&mut inlet)).err().map(Ending::Unable)
@@ -129,6 +134,7 @@ impl Feed {
         }
         if let Some(stop) = stop
             && events.is_empty()
+            && !self.shared.is_process.load(Relaxed)
             && self.stopped_at.is_some_and(|since| since.elapsed() > PATIENCE)
         {
             events.extend(self.shared.spools.iter().flat_map(|spools| spools.drain()));
@@ -142,7 +148,7 @@ impl Feed {
     pub fn read_to_end<E>(
         mut self,
         interrupted: &AtomicBool,
-        mut take: impl FnMut(&[Event]) -> Result<(), E>,
+        mut take: impl FnMut(&mut [Event]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut events = Vec::new();
         loop {
@@ -151,7 +157,7 @@ impl Feed {
             }
             Event::clear(&mut events);
             self.take(&mut events);
-            take(&events)?;
+            take(&mut events)?;
             match events.last() {
                 Some(Event::Ended(_)) => return Ok(()),
                 None => thread::park_timeout(LOOK),
@@ -159,6 +165,10 @@ impl Feed {
                 Some(_) => {}
             }
         }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
     }
 
     /// Lets the program run through this step, and no further.

@@ -1,5 +1,6 @@
 //! One run of a program, from its first step to its ending, reported to an observer.
 
+mod clock;
 #[cfg(feature = "cli")]
 mod feed;
 mod lateness;
@@ -12,6 +13,7 @@ mod swarm;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::clock::Clock;
 #[cfg(feature = "cli")]
 pub(crate) use self::feed::{Feed, Notice};
 pub(crate) use self::lateness::{Delay, Lateness};
@@ -24,14 +26,23 @@ use crate::engine::{Engine, Order};
 use crate::event::{Difference, Ending, Event, StepNumber, Stop, Stream};
 use crate::swarm::Swarm;
 
+/// How long a Python program has to end after its second interrupt, before it is killed.
+pub(crate) const LAST_CHANCE: Duration = Duration::from_secs(1);
+
 /// Everything that decides what a run does.
 #[derive(Clone)]
 pub(crate) struct Run {
     pub code: Code,
     pub seed: u64,
+    /// Whether the seed fixes a Python program's random numbers and hash order.
+    pub is_seeded: bool,
     pub order: Order,
+    pub clock: Clock,
     /// The last step allowed, and how to say that it was reached.
     pub limit: (StepNumber, Stop),
+    /// Whether that limit is the default, which holds only for the loops that we run ourselves.
+    pub is_default_limit: bool,
+    /// How long a Rust program waits for another thread, or a Python program has to shut down.
     pub grace: Duration,
     pub lateness: Lateness,
     pub streams: Streams,
@@ -53,6 +64,11 @@ pub(crate) enum Streams {
 }
 
 impl Streams {
+    /// Whether the program stands in our place, with our input, terminal and signals.
+    pub fn is_foreground(self) -> bool {
+        matches!(self, Self::Inherited | Self::StdoutKept | Self::Recorded)
+    }
+
     pub fn kept(self) -> &'static [Stream] {
         match self {
             Self::Muted | Self::Inherited => &[],
@@ -112,9 +128,19 @@ impl Run {
         stop.filter(|_| engine.can_step())
     }
 
+    pub fn limited_to(&self, last: StepNumber, reached: Stop) -> Self {
+        Self { limit: (last, reached), is_default_limit: false, ..self.clone() }
+    }
+
+    /// The last step allowed in a loop that we only watch.
+    pub fn limit_when_watching(&self) -> StepNumber {
+        if self.is_default_limit { StepNumber::MAX } else { self.limit.0 }
+    }
+
     /// For a repeat of `played`. If no thread woke a task then, it is not worth waiting for one.
     pub fn repeating(&self, played: &Played) -> Self {
-        Self { grace: if played.threaded { self.grace } else { Duration::ZERO }, ..self.clone() }
+        let waits = played.threaded || matches!(self.code, Code::Python(_));
+        Self { grace: if waits { self.grace } else { Duration::ZERO }, ..self.clone() }
     }
 }
 

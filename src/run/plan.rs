@@ -3,15 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Code, Kind, Lateness, Run, Streams};
+use super::{Clock, Code, Kind, Lateness, Run, Streams};
 use crate::at::At;
 use crate::engine::Order;
 use crate::event::{StepNumber, Stop};
 use crate::runtime::GRACE;
+use crate::secrets::Masker;
 use crate::text::quote;
 
 pub(crate) const DEFAULT_MAX_STEPS: StepNumber = 10_000_000;
 const DEFAULT_TASKS: u32 = 50;
+
+/// How long a Python program that we have interrupted has to shut down.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(crate) struct Plan {
@@ -26,12 +30,13 @@ pub(crate) struct Plan {
     pub seed: Option<u64>,
     pub shuffle: bool,
     pub shrink: bool,
-    pub max_steps: StepNumber,
+    pub max_steps: Option<StepNumber>,
     pub timeout: Option<Duration>,
-    pub grace: Duration,
+    pub grace: Option<Duration>,
     /// The interpreter that the user named.
     pub python: Option<String>,
-    pub clock: Option<String>,
+    pub clock: Option<Clock>,
+    pub shows_secrets: bool,
     /// A file with a `run_all` to compare with.
     pub against: Option<String>,
     /// A script's own arguments.
@@ -49,11 +54,12 @@ impl Plan {
             seed: None,
             shuffle: false,
             shrink: false,
-            max_steps: DEFAULT_MAX_STEPS,
+            max_steps: None,
             timeout: None,
-            grace: GRACE,
+            grace: None,
             python: None,
             clock: None,
+            shows_secrets: false,
             against: None,
             args: Vec::new(),
         }
@@ -90,6 +96,16 @@ impl Plan {
         self.shuffle || self.is_python() || self.is_swarm()
     }
 
+    pub fn grace(&self) -> Duration {
+        self.grace.unwrap_or(if self.is_python() { SHUTDOWN_GRACE } else { GRACE })
+    }
+
+    /// What masks the secrets in its events, unless they are to be shown or it can have none.
+    pub fn masker(&self) -> Option<Masker> {
+        let is_users = self.is_python() || self.is_users_rust() || self.is_recording();
+        (is_users && !self.shows_secrets).then(|| Masker::new(&self.args))
+    }
+
     pub fn with_seed(&self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self.clone() }
     }
@@ -104,14 +120,16 @@ impl Plan {
         };
         let order = if self.shuffle { Order::Shuffled(seed) } else { Order::Fifo };
         // A recording opens whole, however long it is.
-        let is_whole = self.is_recording() && self.max_steps == DEFAULT_MAX_STEPS;
-        let limit = (if is_whole { StepNumber::MAX } else { self.max_steps }, Stop::StepLimit);
+        let default = if self.is_recording() { StepNumber::MAX } else { DEFAULT_MAX_STEPS };
         Run {
             code,
             seed,
+            is_seeded: true,
             order,
-            limit,
-            grace: self.grace,
+            clock: self.clock.unwrap_or(Clock::Real),
+            limit: (self.max_steps.unwrap_or(default), Stop::StepLimit),
+            is_default_limit: self.max_steps.is_none(),
+            grace: self.grace(),
             lateness: if self.is_python() { Lateness::of(seed) } else { Lateness::None },
             streams: Streams::Muted,
             difference: None,
@@ -122,6 +140,15 @@ impl Plan {
     pub fn command(&self, at: At) -> String {
         let at = (at != At::Step(0)).then(|| ["--at".into(), at.to_string()]);
         self.command_for(None, at.into_iter().flatten())
+    }
+
+    /// The command that opens a recording of this run in the debugger.
+    pub fn command_opening(&self, recording: &str, at: At) -> String {
+        // A bare name could be taken for a scenario's or a command's.
+        let is_clear = recording.contains(['/', '.']) && !recording.starts_with('-');
+        let target = vec![format!("{}{recording}", if is_clear { "" } else { "./" })];
+        let plain = Self::new(self.binary.clone(), target, self.kind.clone());
+        Self { shows_secrets: self.shows_secrets, ..plain }.command(at)
     }
 
     /// A command with this plan's target and flags, and then `more`.
@@ -136,12 +163,9 @@ impl Plan {
         let values = [
             ("-n", self.tasks.map(|tasks| tasks.to_string())),
             ("--seed", self.seed.filter(|_| self.uses_seed()).map(|seed| seed.to_string())),
-            (
-                "--max-steps",
-                (self.max_steps != DEFAULT_MAX_STEPS).then(|| self.max_steps.to_string()),
-            ),
-            ("--grace", (self.grace != GRACE).then(|| self.grace.as_secs_f64().to_string())),
-            ("--clock", self.clock.clone()),
+            ("--max-steps", self.max_steps.map(|steps| steps.to_string())),
+            ("--grace", self.grace.map(|grace| grace.as_secs_f64().to_string())),
+            ("--clock", self.clock.map(|clock| clock.flag().into())),
             ("--python", self.python.clone()),
             ("--against", self.against.clone()),
         ];
@@ -150,10 +174,13 @@ impl Plan {
         }
         words.extend(self.shuffle.then(|| "--shuffle".into()));
         words.extend(self.shrink.then(|| "--shrink".into()));
+        words.extend(self.shows_secrets.then(|| "--show-secrets".into()));
         words.extend(more);
-        words.extend(
-            self.args.first().map(|_| "--".into()).into_iter().chain(self.args.iter().cloned()),
-        );
+        words.extend(self.args.first().map(|_| "--".into()));
+        words.extend(match self.shows_secrets {
+            true => self.args.clone(),
+            false => Masker::default().arguments(&self.args),
+        });
         words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
     }
 }

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use crossterm::event::Event;
 use ratatui::layout::Rect;
 
-use super::Opening;
 use super::breakpoint::Breakpoint;
 use super::filter::{self, Filter};
 use super::jump::{Goal, Jump};
@@ -17,6 +16,7 @@ use super::search::SeedSearch;
 use super::session::Session;
 use super::theme::Theme;
 use super::view::{Link, View};
+use super::{Leaving, Opening};
 use crate::at::At;
 use crate::event::{StepNumber, TaskId};
 use crate::history::Moment;
@@ -53,6 +53,8 @@ pub(super) struct App {
     pub count: Option<u64>,
     pub jump: Option<Jump>,
     pub search: Option<SeedSearch>,
+    /// Whether the user is being asked if `f` may run a Python program many times.
+    pub is_confirming: bool,
     /// When the next step is due, while playing.
     pub playing: Option<Instant>,
     pub speed: usize,
@@ -92,6 +94,7 @@ impl App {
             count: None,
             jump: (at != At::Step(0)).then(|| Jump::new(Goal::At(at), Way::Forward, 1, 0)),
             search: None,
+            is_confirming: false,
             playing: None,
             speed: 1,
             message: None,
@@ -140,12 +143,11 @@ impl App {
             && self.playing.is_none()
     }
 
-    /// The command that returns to this step.
-    pub fn leave(self) -> String {
-        let command = self.session.plan.command(At::Step(self.cursor));
+    pub fn leave(mut self) -> Leaving {
+        let draft = self.session.leave();
         // The process is about to end, and freeing a long history would only delay that.
         std::mem::forget(self.session.history);
-        command
+        Leaving { plan: self.session.plan, at: At::Step(self.cursor), draft }
     }
 
     pub fn act(&mut self, action: Action) {
@@ -212,10 +214,8 @@ impl App {
             Action::FailingSeed if self.session.plan.seed >= Some(u64::MAX - 1) => {
                 self.say("There is no later seed.")
             }
-            Action::FailingSeed => {
-                let plan = Plan { shrink: self.shrinks, ..self.session.plan.clone() };
-                self.search = Some(SeedSearch::start(plan, self.notice.clone()));
-            }
+            Action::FailingSeed if self.session.plan.is_python() => self.is_confirming = true,
+            Action::FailingSeed => self.search_seeds(),
             Action::Reload
                 if self.session.plan.is_python() || self.session.plan.against.is_some() =>
             {
@@ -230,6 +230,14 @@ impl App {
             Action::Suspend => self.suspend = true,
             Action::Quit => self.quit = true,
         }
+    }
+
+    pub fn search_seeds(&mut self) {
+        if self.session.plan.is_python() {
+            self.session.stop();
+        }
+        let plan = Plan { shrink: self.shrinks, ..self.session.plan.clone() };
+        self.search = Some(SeedSearch::start(plan, self.notice.clone()));
     }
 
     pub fn say(&mut self, message: impl Into<String>) {
@@ -249,6 +257,7 @@ impl App {
     }
 
     fn open(&mut self, plan: Plan, run: Option<Run>, at: At) {
+        self.session.stop();
         let session = Session::start(plan, run, self.spools.clone(), self.notice.clone());
         let old = std::mem::replace(&mut self.session, session);
         std::thread::spawn(move || drop(old));

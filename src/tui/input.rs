@@ -12,6 +12,9 @@ use super::layout::Pane;
 
 const WHEEL_ROWS: usize = 3;
 
+/// How many characters of a paste go into the filter.
+const PASTE_LIMIT: usize = 200;
+
 impl App {
     /// Says whether the screen must be drawn again.
     pub fn input(&mut self, event: &Event) -> bool {
@@ -34,6 +37,14 @@ impl App {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(*key),
             Event::Mouse(mouse) => return self.mouse(*mouse),
+            Event::Paste(text) if self.filter.editing => {
+                let typed = text.chars().filter(|c| !c.is_control()).take(PASTE_LIMIT);
+                self.filter.text.extend(typed);
+                self.edit_filter(KeyCode::Null.into(), None);
+            }
+            Event::Paste(_) => {
+                self.say("Pasted text is not taken for keys. Press / to filter by it.")
+            }
             Event::Resize(..) => {}
             _ => return false,
         }
@@ -43,10 +54,13 @@ impl App {
     fn key(&mut self, key: KeyEvent) {
         let action = keys::action(key);
         let is_plain = !key.modifiers.contains(KeyModifiers::CONTROL);
+        let is_confirming = std::mem::take(&mut self.is_confirming);
         match (key.code, action, self.help) {
             (_, Some(Action::Quit | Action::Suspend), _) if !is_plain => {
                 action.into_iter().for_each(|it| self.act(it))
             }
+            (KeyCode::Char('y' | 'Y'), ..) if is_confirming => self.search_seeds(),
+            _ if is_confirming && action != Some(Action::Quit) => self.say("Nothing was run."),
             _ if self.filter.editing => self.edit_filter(key, action),
             (_, Some(Action::Move(way)), Some(top)) => self.help = Some(moved(top, way, 1)),
             (_, Some(Action::Page(way)), Some(top)) => self.help = Some(moved(top, way, 10)),

@@ -39,7 +39,8 @@ use self::terminal::{Message, Terminal};
 use self::theme::Theme;
 use crate::at::At;
 use crate::event::Ending;
-use crate::platform::Spools;
+use crate::platform::{self, Loan, Spools};
+use crate::recording::Draft;
 use crate::run::{Plan, Program, Run, spawn_worker};
 
 /// While the program or a jump is at work, frames come no faster than this.
@@ -55,6 +56,14 @@ pub(crate) struct Opening {
     pub spools: Option<Arc<Spools>>,
 }
 
+/// Where the user was when they quit.
+pub(crate) struct Leaving {
+    pub plan: Plan,
+    pub at: At,
+    /// A recording of the run, if it may not repeat.
+    pub draft: Option<Draft>,
+}
+
 /// The full screen, until it is dropped.
 pub(crate) struct Screen {
     terminal: Terminal,
@@ -62,8 +71,9 @@ pub(crate) struct Screen {
 }
 
 impl Screen {
-    pub fn open(out: File) -> io::Result<Self> {
-        Ok(Self { terminal: Terminal::open(out)?, theme: Theme::from_environment() })
+    /// `may_lend`: a program that we start may need the terminal.
+    pub fn open(out: File, may_lend: bool) -> io::Result<Self> {
+        Ok(Self { terminal: Terminal::open(out, may_lend)?, theme: Theme::from_environment() })
     }
 
     /// Gives nothing if the user quits.
@@ -93,14 +103,15 @@ impl Screen {
                     return Ok(None);
                 }
                 Some(Message::Notice) => return Ok(result.try_recv().ok()),
+                Some(Message::End) => end_by_signal(),
                 _ => {}
             }
         }
     }
 
-    /// Runs the debugger until the user quits. Gives the command that returns to where they were,
-    /// or why the program could not be run.
-    pub fn debug(&mut self, opening: Opening) -> io::Result<Result<String, String>> {
+    /// Runs the debugger until the user quits. Gives where they were, or why the program could not
+    /// be run.
+    pub fn debug(&mut self, opening: Opening) -> io::Result<Result<Leaving, String>> {
         let mut app = App::new(opening, self.theme, self.terminal.notice());
         // Most programs have begun by then, which spares the user a flash of empty panes.
         let mut is_untouched = true;
@@ -126,8 +137,10 @@ impl Screen {
                 && let Some(message) = self.terminal.next(patience)?
             {
                 patience = Some(Duration::ZERO);
-                if let Message::Input(event) = message {
-                    answered |= app.input(&event);
+                match message {
+                    Message::Input(event) => answered |= app.input(&event),
+                    Message::End => app.quit = true,
+                    Message::Notice => {}
                 }
             }
             is_untouched &= !answered;
@@ -137,7 +150,32 @@ impl Screen {
             if std::mem::take(&mut app.suspend) {
                 self.terminal.suspend()?;
             }
+            if let Some(loan) = app.session.plan.is_python().then(Loan::wanted).flatten() {
+                self.lend(loan, &mut app)?;
+            }
         }
         Ok(Ok(app.leave()))
     }
+
+    /// Lets the program have the terminal, as for `getpass`, until it has moved on.
+    fn lend(&mut self, loan: Loan, app: &mut App) -> io::Result<()> {
+        let mut progress = || {
+            while app.session.work() {}
+            let history = &app.session.history;
+            (history.last(), history.summary.loops.len(), history.has_ended())
+        };
+        // Its latest steps may still be on their way, and must not be taken for new ones.
+        std::thread::sleep(FRAME * 3);
+        let before = progress();
+        self.terminal.lend(loan, || before.2 || progress() != before)?;
+        app.dirty = true;
+        Ok(())
+    }
+}
+
+/// Ends the process by the signal that asked for it, once its programs have shut down.
+fn end_by_signal() -> ! {
+    restore_terminal();
+    crate::python::end_programs();
+    platform::die_of(platform::ending_signal().unwrap_or(platform::Signal::TERM))
 }

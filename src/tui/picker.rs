@@ -28,7 +28,11 @@ pub(super) fn pick<'a>(
             let lines: Vec<_> = lines(theme, programs, cursor).into_iter().skip(top).collect();
             frame.render_widget(Paragraph::new(lines), frame.area());
         })?;
-        let Some(Message::Input(event)) = terminal.next(None)? else { continue };
+        let event = match terminal.next(None)? {
+            Some(Message::Input(event)) => event,
+            Some(Message::End) => super::end_by_signal(),
+            _ => continue,
+        };
         let action = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => keys::action(key),
             Event::Mouse(mouse) if mouse.kind == MouseEventKind::Down(MouseButton::Left) => {

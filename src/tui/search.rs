@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use crate::at::At;
 use crate::hunt::{Hunt, Progress};
+use crate::python::await_programs;
 use crate::run::{Notice, Plan, Run, spawn_worker};
 
 /// Stops when it is dropped.
@@ -23,12 +24,16 @@ impl SeedSearch {
         let theirs = shared.clone();
         spawn_worker(move || {
             let (tried, cancelled) = &*theirs;
+            if plan.is_python() {
+                await_programs();
+            }
             let mut failure = None;
             Hunt::new(plan.clone(), plan.seed.unwrap_or(0).saturating_add(1)..u64::MAX).sweep(
                 |progress| {
                     match progress {
                         Progress::Tried(count) => tried.store(count, Relaxed),
                         Progress::Failed(found) => failure = Some(found),
+                        Progress::RealClock(_) => {}
                     }
                     if cancelled.load(Relaxed) {
                         ControlFlow::Break(())
@@ -41,11 +46,7 @@ impl SeedSearch {
             drop(sender.send(
                 match plan.shrink.then(|| failure.shrunk(&plan, cancelled)).flatten() {
                     Some((shrunk, plan, fault)) => (plan, Some(shrunk.run), fault),
-                    None => (
-                        Plan { shrink: false, ..plan.with_seed(failure.seed) },
-                        None,
-                        failure.fault,
-                    ),
+                    None => (Plan { shrink: false, ..failure.plan(&plan) }, None, failure.fault),
                 },
             ));
             notice();

@@ -1,28 +1,37 @@
 //! Owns the terminal: takes it, hears from it, and gives it back exactly once.
 
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crossterm::event::{self, DisableMouseCapture, EnableMouseCapture, Event};
+use crossterm::event::{
+    self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
+    Event,
+};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::Frame;
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Rect;
 
-use crate::platform::{self, Signal};
+use crate::platform::{self, Loan, ScreenSignal as Signal};
 use crate::run::Notice;
 
 /// The terminal, while it is ours.
 static TAKEN: Mutex<Option<File>> = Mutex::new(None);
 
+/// When the terminal may be lent, the keyboard's reader looks this often whether it must pause.
+const KEYBOARD_LOOK: Duration = Duration::from_millis(50);
+
 pub(super) enum Message {
     Input(Event),
     /// Another thread has news.
     Notice,
+    /// A signal asks this process to end.
+    End,
 }
 
 enum Mail {
@@ -36,13 +45,27 @@ pub(super) struct Terminal {
     out: File,
     sender: Sender<Mail>,
     mail: Receiver<Mail>,
+    keyboard: Arc<Keyboard>,
+}
+
+/// Lets the thread that reads the keyboard be paused.
+#[derive(Default)]
+struct Keyboard {
+    is_paused: AtomicBool,
+    reading: Mutex<()>,
 }
 
 /// Gives the terminal back, if it is still ours. It is safe from any thread.
 pub(crate) fn restore() {
     if let Some(mut out) = TAKEN.lock().unwrap_or_else(PoisonError::into_inner).take() {
         // After a hang-up there is no terminal left to restore.
-        let _ = execute!(out, DisableMouseCapture, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            out,
+            DisableBracketedPaste,
+            DisableMouseCapture,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
         let _ = terminal::disable_raw_mode();
     }
 }
@@ -50,22 +73,31 @@ pub(crate) fn restore() {
 fn take(out: &File) -> io::Result<()> {
     let mut taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
     terminal::enable_raw_mode()?;
-    execute!(taken.insert(out.try_clone()?), EnterAlternateScreen, EnableMouseCapture, cursor::Hide)
+    platform::stop_background_writers(out)?;
+    let out = taken.insert(out.try_clone()?);
+    execute!(out, EnterAlternateScreen, EnableMouseCapture, EnableBracketedPaste, cursor::Hide)
 }
 
 impl Terminal {
-    pub fn open(out: File) -> io::Result<Self> {
+    /// `may_lend`: a program that we start may need the terminal.
+    pub fn open(out: File, may_lend: bool) -> io::Result<Self> {
         let (sender, mail) = mpsc::channel();
         let signals = sender.clone();
-        platform::watch_signals(move |signal| drop(signals.send(Mail::Signal(signal))))?;
-        platform::LAST_RITES.get_or_init(|| restore);
+        platform::watch_signals(move |signal| signals.send(Mail::Signal(signal)).is_ok())?;
+        platform::EXIT_HOOK.get_or_init(|| restore);
         let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, out.try_clone()?));
-        let this = Self { inner: ratatui::Terminal::new(backend)?, out, sender, mail };
+        let this = Self {
+            inner: ratatui::Terminal::new(backend)?,
+            out,
+            sender,
+            mail,
+            keyboard: Arc::default(),
+        };
         take(&this.out)?;
-        let input = this.sender.clone();
+        let (input, keyboard) = (this.sender.clone(), this.keyboard.clone());
         std::thread::spawn(move || {
             let error = loop {
-                match event::read() {
+                match if may_lend { keyboard.read() } else { event::read() } {
                     Ok(event) => drop(input.send(Mail::Message(Message::Input(event)))),
                     Err(error) => break error,
                 }
@@ -95,17 +127,18 @@ impl Terminal {
             None => return Ok(None),
             Some(Mail::Message(message)) => return Ok(Some(message)),
             Some(Mail::Failed(error)) => return Err(error),
-            Some(Mail::Signal(Signal::End(signal))) => {
-                restore();
-                platform::die_of(signal);
-            }
+            Some(Mail::Signal(Signal::End)) => return Ok(Some(Message::End)),
             Some(Mail::Signal(Signal::Suspend)) => self.suspend()?,
             Some(Mail::Signal(Signal::Resume)) => {}
         }
+        self.repaint().map(|resize| Some(Message::Input(resize)))
+    }
+
+    fn repaint(&mut self) -> io::Result<Event> {
         // `resize` repaints without asking the terminal for its cursor, as `clear` would.
         let (width, height) = terminal::size()?;
         self.inner.resize(Rect::new(0, 0, width, height))?;
-        Ok(Some(Message::Input(Event::Resize(width, height))))
+        Ok(Event::Resize(width, height))
     }
 
     pub fn suspend(&mut self) -> io::Result<()> {
@@ -113,10 +146,49 @@ impl Terminal {
         platform::suspend()?;
         take(&self.out)
     }
+
+    /// Gives the terminal to the program until `is_done`, which is asked every so often.
+    pub fn lend(&mut self, mut loan: Loan, mut is_done: impl FnMut() -> bool) -> io::Result<()> {
+        self.keyboard.pause();
+        restore();
+        writeln!(
+            self.out,
+            "The program is using the terminal. The debugger is back at its next step."
+        )?;
+        loan.begin()?;
+        while (loan.is_in_use() | !is_done()) && platform::ending_signal().is_none() {
+            std::thread::sleep(KEYBOARD_LOOK / 5);
+        }
+        drop(loan);
+        take(&self.out)?;
+        self.keyboard.is_paused.store(false, Relaxed);
+        self.repaint().map(drop)
+    }
+}
+
+impl Keyboard {
+    fn read(&self) -> io::Result<Event> {
+        loop {
+            let reading = self.reading.lock();
+            if self.is_paused.load(Relaxed) {
+                drop(reading);
+                std::thread::sleep(KEYBOARD_LOOK);
+            } else if event::poll(KEYBOARD_LOOK)? {
+                return event::read();
+            }
+        }
+    }
+
+    /// Returns once no read is in progress.
+    fn pause(&self) {
+        self.is_paused.store(true, Relaxed);
+        drop(self.reading.lock());
+    }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
+        self.keyboard.is_paused.store(true, Relaxed);
         restore();
         // Else ratatui tries again, and complains if the terminal has hung up.
         let _ = self.inner.show_cursor();

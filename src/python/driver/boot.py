@@ -5,6 +5,15 @@ import sys
 if sys.version_info[:2] < (3, 10):
     sys.exit(97)
 
-from _loopdbg.script import main
+import os
 
-main()
+loaded, path = set(sys.modules), sys.path[:]
+sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
+try:
+    main = __import__("_loopdbg").load()
+except OSError as error:
+    if error.errno != 24:  # Too many open files.
+        raise
+    sys.exit(98)
+sys.path[:] = path
+main(loaded)

@@ -138,6 +138,9 @@ fn news(app: &App) -> Option<String> {
             brief(&app.filter.text, 40)
         ));
     }
+    if app.is_confirming {
+        return Some("Really run the program hundreds of times, side effects and all? y/n".into());
+    }
     if let Some(count) = app.count {
         return Some(format!("{count}  then s, S, t, n… to repeat, or G to go to that step"));
     }
@@ -179,5 +182,8 @@ fn news(app: &App) -> Option<String> {
         let held = held.as_ref().map(|held| format!(" {held}")).unwrap_or_default();
         format!("Running… at step {}.{cycle} Esc cancels.{held}", grouped(reached))
     });
-    app.message.clone().or(slow).or(jumping).or(held)
+    let unwatched = summary.notes.iter().find(|note| note.ends_watching());
+    let unwatched =
+        unwatched.filter(|_| session.is_running()).map(|it| harmless(&it.to_string()).into());
+    app.message.clone().or(unwatched).or(slow).or(jumping).or(held)
 }

@@ -20,10 +20,11 @@ pub(super) fn draw(buffer: &mut Buffer, app: &App, area: Rect) {
     let Some(view) = View::of(app) else {
         let session = &app.session;
         let lines = session.explanation.lines.iter().map(|line| Line::from(line.to_string()));
-        let lines = if session.history.has_ended() {
+        let lines: Vec<_> = if session.history.has_ended() {
             lines.collect()
         } else {
-            vec!["Starting the program…".into()]
+            // The first line would say that there is no loop yet, and the rest may say why.
+            std::iter::once("Starting the program…".into()).chain(lines.skip(1)).collect()
         };
         return Paragraph::new(lines).wrap(Wrap { trim: true }).render(area, buffer);
     };

@@ -6,7 +6,7 @@ from struct import Struct
 from types import CoroutineType, GeneratorType
 from typing import Any
 
-from . import frames, wire
+from . import frames, hooks, wire
 from .values import class_name, result, show
 
 LAST_TICK = 2**64 - 1
@@ -33,15 +33,26 @@ def run_all(coros: Iterable[Any]) -> tuple[list[Any], int]:
     count = len(run.tasks)
     with _one_at_a_time:
         wire.send(wire.output() + bytes([wire.LOOP]) + given)
-        while True:
-            wire.send(bytes([wire.LISTENING]))
-            message = wire.receive(is_soon=True)
-            kind, now, allowed = _heading.unpack_from(message)
-            if kind == END:
-                return [run.outcomes[task][0] for task in range(count)], now
-            if kind == DEADLOCK:
-                raise RuntimeError(message[_heading.size :].decode())
-            run.resume(_resumes(message[_heading.size :]), allowed, now)
+        try:
+            while True:
+                wire.send(bytes([wire.LISTENING]))
+                message = wire.receive()
+                kind, now, allowed = _heading.unpack_from(message)
+                if kind != RESUME:
+                    break
+                run.resume(_resumes(message[_heading.size :]), allowed, now)
+        except (KeyboardInterrupt, SystemExit):
+            # An answer may be on its way, which the next call must not take for its own.
+            wire.await_acknowledgement(wire.ABANDONED)
+            raise
+        except Exception as error:
+            if not wire.is_connected or hooks.is_from_signal_handler(error):
+                raise
+            # This loop is ours, so the program cannot run on without us.
+            wire.withdraw(f"loopdbg's own loop failed, by no fault of the program's: {show(error)}")
+    if kind == DEADLOCK:
+        raise RuntimeError(message[_heading.size :].decode())
+    return [run.outcomes[task][0] for task in range(count)], now
 
 
 class _Run:
@@ -94,7 +105,6 @@ class _Run:
                     source = source if error is value and throws else NOBODY
                     self.fail(task, error, source)
                     if isinstance(error, (KeyboardInterrupt, SystemExit)):
-                        wire.send(bytes([wire.ABANDONED]))
                         raise
                     break
                 kind, number, more = self.read(request, now)

@@ -4,26 +4,31 @@ import atexit
 import gc
 import os
 import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NoReturn
 
-from . import wire
+from . import script, wire
+
+_signal: Any = sys.modules["_signal"]
+_INTERRUPTS = {_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP}
 
 
 def serve(run: Callable[[str], None]) -> NoReturn:
     """`run` is called in each fork, with that seed's options."""
     gc.freeze()
+    # An interrupt goes to the whole process group, and is meant for the fork alone.
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, _INTERRUPTS)
     while True:
         wire.send(bytes([wire.IDLE]))
         options = wire.receive().decode()
-        child = wire.fork()
+        wire.rewind()
+        script.is_forking = True
+        child = os.fork()
+        script.is_forking = False
         if child == 0:
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
             _live(run, options)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        with suppress(ProcessLookupError):
-            os.killpg(child, wire.SIGKILL)
         wire.send(bytes([wire.FORK_ENDED]) + wire.u32(code % 256))
 
 
@@ -36,8 +41,7 @@ def _live(run: Callable[[str], None], options: str) -> NoReturn:
             code = 0
         except SystemExit as leaving:
             code = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
-        threads: Any = threading
-        threads._shutdown()
+        sys.modules["threading"]._shutdown()
         atexit._run_exitfuncs()
         vars(sys.modules["__main__"]).clear()
         wire.flush()

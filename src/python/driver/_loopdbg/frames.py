@@ -6,6 +6,10 @@ A place is one integer: a file's number above a line. It is 0 outside the user's
 import gc
 import os
 import sys
+import tokenize
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from io import BytesIO, TextIOWrapper
 from struct import Struct
 from types import (
     AsyncGeneratorType,
@@ -16,6 +20,7 @@ from types import (
     TracebackType,
 )
 from typing import Any
+from zipimport import zipimporter
 
 from . import wire
 from .values import WIDTH, class_name, result, show
@@ -24,8 +29,9 @@ FRAME_LIMIT = 64
 FRAMES_WITH_LOCALS = 8
 LOCALS = 16
 
-DRIVER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_LIBRARY = (os.path.dirname(os.__file__) + os.sep, DRIVER, "<frozen")
+# How `boot.py` names our files, and its own name.
+_DRIVER = ("<loopdbg ", os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_LIBRARY = (os.path.dirname(os.__file__) + os.sep, *_DRIVER, "<frozen")
 # Up to 3.12, reading a frame's locals leaves a copy that keeps deleted objects alive.
 _COPIES_LOCALS = sys.version_info < (3, 13)
 
@@ -33,6 +39,8 @@ _COPIES_LOCALS = sys.version_info < (3, 13)
 main = ""
 # A coroutine whose own awaits are of no interest.
 leaf: CodeType | None = None
+# The function that runs each step. The frames outside it are no task's.
+boundary: CodeType | None = None
 _headings: dict[int, dict[int, tuple[int, str]]] = {}
 _files: dict[str, int] = {}
 # By the code's `id`: its places by instruction, and the code itself to keep that `id` taken.
@@ -42,6 +50,12 @@ _codes: dict[int, tuple[dict[int, int], CodeType]] = {}
 _pack_frames = Struct("<BI").pack
 
 here = sys._getframe
+# An exception's class may have a `__getattribute__` of the program's.
+traceback_of = vars(BaseException)["__traceback__"].__get__
+
+
+def is_ours(path: str) -> bool:
+    return path.startswith(_DRIVER)
 
 
 def is_users(path: str) -> bool:
@@ -53,12 +67,23 @@ def any_place(path: str, line: int | None) -> int:
     """A place in any file, the library's too."""
     with wire.lock:
         if path not in _files:
-            import linecache
-
+            record = bytes([wire.FILE]) + wire.text(path) + wire.text(_source(path))
             _files[path] = len(_files)
-            source = "".join(linecache.getlines(path)) if wire.detailed else ""
-            wire.send(bytes([wire.FILE]) + wire.text(path) + wire.text(source))
+            wire.send(record)
     return _files[path] << 32 | (line or 0)
+
+
+def _source(path: str) -> str:
+    try:
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+        except NotADirectoryError:
+            data = zipimporter(os.path.dirname(path)).get_data(path)
+        encoding, _ = tokenize.detect_encoding(BytesIO(data).readline)
+        return TextIOWrapper(BytesIO(data), encoding).read()
+    except (OSError, ImportError, SyntaxError, ValueError):
+        return ""
 
 
 def place(frame: FrameType) -> int:
@@ -73,7 +98,7 @@ def place(frame: FrameType) -> int:
 
 def caller(frame: FrameType | None) -> int:
     """The innermost place of the user's on a call stack."""
-    while frame is not None and frame.f_code.co_name != "_run_once":
+    while frame is not None and frame.f_code is not boundary:
         if found := place(frame):
             return found
         frame = frame.f_back
@@ -91,7 +116,7 @@ def stack(awaited: Any) -> list[FrameType]:
             frame, awaited = awaited.gi_frame, awaited.gi_yieldfrom
         elif kind is AsyncGeneratorType:
             frame, awaited = awaited.ag_frame, awaited.ag_await
-        elif class_name(kind) in _WRAPPERS:
+        elif id(kind) in _WRAPPERS:
             awaited = gc.get_referents(awaited)[0]
             continue
         else:
@@ -101,12 +126,23 @@ def stack(awaited: Any) -> list[FrameType]:
     return frames
 
 
-_WRAPPERS = {
-    "async_generator_asend",
-    "async_generator_athrow",
-    "coroutine_wrapper",
-    "anext_awaitable",
-}
+def _wrapper_types() -> set[int]:
+    """The interpreter's awaitables that only stand for a coroutine or a generator, by `id`."""
+
+    async def function() -> None: ...
+
+    async def generator() -> AsyncIterator[None]:
+        yield
+
+    items: Any = generator()
+    samples = [items.asend(None), items.athrow(Exception), anext(items, 0), function().__await__()]
+    for sample in samples:
+        with suppress(Exception):
+            sample.close()
+    return {id(type(sample)) for sample in samples}
+
+
+_WRAPPERS = _wrapper_types()
 
 
 def innermost(frames: list[FrameType]) -> int:
@@ -156,7 +192,8 @@ def describe(coro: Any) -> tuple[bytes, int]:
         if not is_plain and _COPIES_LOCALS and sys.getrefcount(held) == 3 and _is_function(frame):
             held.clear()
     data = "".join(lines).encode("utf-8", "backslashreplace")
-    return wire.output() + _pack_frames(wire.FRAMES, len(data)) + data, where or innermost(frames)
+    # The locals come first, so that a secret among them is known by the time it is printed.
+    return _pack_frames(wire.FRAMES, len(data)) + data + wire.output(), where or innermost(frames)
 
 
 def _is_function(frame: FrameType) -> int:
@@ -166,7 +203,7 @@ def _is_function(frame: FrameType) -> int:
 
 def _heading(frame: FrameType) -> tuple[int, str]:
     code, found = frame.f_code, place(frame)
-    heading = "" if code.co_filename.startswith(DRIVER) else f"\0{found} {code.co_name}"
+    heading = "" if is_ours(code.co_filename) else f"\0{found} {code.co_name}"
     _headings.setdefault(id(code), {})[frame.f_lasti] = found, heading
     return found, heading
 
@@ -174,7 +211,7 @@ def _heading(frame: FrameType) -> tuple[int, str]:
 def traceback(error: BaseException, is_known: bool = False) -> list[FrameType]:
     """An exception's frames. Of one that has ended a task before, only the outermost."""
     found: list[FrameType] = []
-    entry = error.__traceback__
+    entry = traceback_of(error)
     while entry is not None and not (is_known and len(found) == FRAME_LIMIT):
         found.append(entry.tb_frame)
         entry = entry.tb_next
@@ -188,14 +225,14 @@ def origin(error: BaseException, earlier: int | None = None) -> int:
     and spares a walk through them all.
     """
     entries: list[TracebackType] = []
-    rest = error.__traceback__
+    rest = traceback_of(error)
     while rest is not None and (earlier is None or len(entries) < FRAME_LIMIT):
         entries.append(rest)
         rest = rest.tb_next
     where = None if rest is None else earlier
     for entry in reversed(entries):
         path = entry.tb_frame.f_code.co_filename
-        if path.startswith(DRIVER):
+        if is_ours(path):
             continue
         if where is None and is_users(path):
             where = any_place(path, entry.tb_lineno)
@@ -207,6 +244,22 @@ def origin(error: BaseException, earlier: int | None = None) -> int:
     # Assigning to `__traceback__` would run a `__setattr__` of the program's.
     BaseException.with_traceback(error, rest)
     return where or 0
+
+
+def hide_ours(error: BaseException) -> None:
+    """Takes our frames out of the tracebacks of the exceptions that led to this one."""
+    seen, earlier = {id(error)}, [error.__cause__, error.__context__]
+    while earlier:
+        if (cause := earlier.pop()) is not None and id(cause) not in seen:
+            seen.add(id(cause))
+            origin(cause)
+            earlier += [cause.__cause__, cause.__context__]
+
+
+def hide_ours_from_debug_mode(made: Any) -> None:
+    """In debug mode asyncio keeps the stack that made each handle and future, and prints it."""
+    if summary := made._source_traceback:
+        summary[:] = [frame for frame in summary if not is_ours(frame.filename)]
 
 
 def raised(error: BaseException, where: int) -> bytes:

@@ -1,58 +1,185 @@
-"""Has our code run after the library's: after a call, or after an import."""
+"""Has our code run beside the library's, and takes it all away again if our code fails."""
 
+import gc
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
-from . import frames
+from . import frames, wire
+from .values import show
+
+# Whether the hooks observe. One that the program has kept a reference to may run on afterwards.
+are_active = True
+# What undoes each change that we made, oldest first.
+undo: list[Callable[[], object]] = []
+# The errors of our own that loopdbg has not yet been told of.
+failures: list[Exception] = []
+
+_IMMUTABLE_TYPE = 1 << 8
 
 
-def after(owner: Any, name: str, then: Callable[..., None]) -> None:
+def replace(owner: Any, name: str, ours: object) -> None:
+    """Sets an attribute of a module or class, until the hooks are removed."""
+    original = getattr(owner, name)
+
+    def restore() -> None:
+        if vars(owner).get(name) is ours:
+            assign(owner, name, original)
+
+    assign(owner, name, ours)
+    undo.append(restore)
+
+
+def assign(owner: Any, name: str, value: object) -> None:
+    """Changes even a class of C's in place. A subclass would show in `type`, `repr` and pickles."""
+    if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE_TYPE:
+        gc.get_referents(vars(owner))[0][name] = value
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    else:
+        setattr(owner, name, value)
+
+
+def before(owner: Any, name: str, first: Callable[..., object]) -> None:
+    """Has `first` called with the arguments of each call of a function."""
+    original = getattr(owner, name)
+
+    @wraps(original)
+    def wrapper(*args: Any, **keywords: Any) -> Any:
+        try:
+            if are_active:
+                first(*args, **keywords)
+        except Exception as error:
+            give_up(error)
+        try:
+            return original(*args, **keywords)
+        except BaseException as error:
+            hide_our_frame(error)
+            raise
+
+    replace(owner, name, wrapper)
+
+
+def after(owner: Any, name: str, then: Callable[..., object]) -> None:
     """Has `then` called with the result and arguments of each call of a function."""
     original = getattr(owner, name)
 
+    @wraps(original)
     def wrapper(*args: Any, **keywords: Any) -> Any:
-        result = original(*args, **keywords)
-        then(result, *args, **keywords)
+        try:
+            result = original(*args, **keywords)
+        except BaseException as error:
+            hide_our_frame(error)
+            raise
+        try:
+            if are_active:
+                then(result, *args, **keywords)
+        except Exception as error:
+            give_up(error)
         return result
 
-    wrapper.__name__, wrapper.__qualname__, wrapper.__doc__ = (
-        name,
-        original.__qualname__,
-        original.__doc__,
+    replace(owner, name, wrapper)
+
+
+def hide_our_frame(error: BaseException) -> None:
+    """Takes the frame that caught an exception out of its traceback, before a bare `raise`."""
+    traceback = frames.traceback_of(error)
+    BaseException.with_traceback(error, traceback and traceback.tb_next)
+
+
+def give_up(error: Exception) -> None:
+    """Ends the watching because our own code raised, and lets the program run on without it."""
+    if is_from_signal_handler(error):
+        raise error
+    if are_active:
+        # Near the recursion limit there may be no room to tell. The poke thread then does.
+        failures.append(error)
+        with suppress(RecursionError):
+            report_failure()
+
+
+def report_failure() -> None:
+    error = failures[0]
+    ours = [it.f_code for it in frames.traceback(error) if frames.is_ours(it.f_code.co_filename)]
+    with suppress(OSError):
+        wire.note(wire.WATCHING_FAILED, f"{show(error)} in {ours[-1].co_name}()")
+        wire.flush()
+    remove_all()
+    failures.clear()
+
+
+def is_from_signal_handler(error: Exception) -> bool:
+    stack = frames.traceback(error)
+    return any(map(_is_signal_handler, stack[1:], stack))
+
+
+def _is_signal_handler(frame: FrameType, caller: FrameType) -> bool:
+    """A handler can run inside any code, ours too, and is passed the frame that it interrupted."""
+    if frames.is_ours(frame.f_code.co_filename):
+        return False
+    return any(
+        value is caller or (type(value) is tuple and any(item is caller for item in value))
+        for value in frame.f_locals.values()
     )
-    setattr(owner, name, wrapper)
 
 
-class _AfterImports:
-    """A finder that calls functions with a module of the library once it has loaded."""
+def remove_all() -> None:
+    global are_active
+    are_active = False
+    while undo:
+        undo.pop()()
+
+
+class _ImportHooks:
+    """A finder that calls functions before and after a library's module is loaded."""
 
     def __init__(self) -> None:
-        self.waiting: dict[str, list[Callable[[Any], None]]] = {}
+        self.before: dict[str, Callable[[], object]] = {}
+        self.after: dict[str, list[Callable[[Any], object]]] = {}
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self.waiting else None
-        if spec is None or spec.loader is None or frames.is_users(spec.origin or ""):
+        is_wanted = are_active and (name in self.before or name in self.after)
+        spec = PathFinder.find_spec(name, path) if is_wanted else None
+        if spec is None or spec.loader is None or _is_namesake(name, spec):
             return None
-        load = spec.loader.exec_module
+        loader, load = spec.loader, spec.loader.exec_module
 
         def exec_module(module: ModuleType) -> None:
+            del vars(loader)["exec_module"]
+            if first := self.before.pop(name, None):
+                guarded(first)
             load(module)
-            for then in self.waiting.pop(name, []):
-                then(module)
+            for then in self.after.pop(name, []):
+                guarded(then, module)
 
-        vars(spec.loader)["exec_module"] = exec_module
+        vars(loader)["exec_module"] = exec_module
         return spec
 
 
-after_imports = _AfterImports()
+def _is_namesake(name: str, spec: ModuleSpec) -> bool:
+    """Whether this is a module of the user's own that only has the name of a library."""
+    is_standard = name.partition(".")[0] in sys.stdlib_module_names
+    is_package = "." in name or spec.submodule_search_locations is not None
+    return frames.is_users(spec.origin or "") and (is_standard or not is_package)
 
 
-def on_import(name: str, then: Callable[[Any], None]) -> None:
+import_hooks = _ImportHooks()
+
+
+def on_import(name: str, then: Callable[[Any], object]) -> None:
     """Spares a program the time to import what it never uses."""
     if name in sys.modules:
-        then(sys.modules[name])
+        guarded(then, sys.modules[name])
     else:
-        after_imports.waiting.setdefault(name, []).append(then)
+        import_hooks.after.setdefault(name, []).append(then)
+
+
+def guarded(work: Callable[..., object], *args: object) -> None:
+    try:
+        if are_active:
+            work(*args)
+    except Exception as error:
+        give_up(error)

@@ -1,120 +1,128 @@
-"""How an asyncio loop waits: it skips time, really waits, or is deadlocked."""
+"""How a loop waits on the real clock: exactly as asyncio asked, while our thread looks on."""
 
-import os
-from functools import partial
+import select
+import selectors
+import sys
 from math import inf
 from typing import Any
 
-from . import clock, outside, wire
-from .watch import FEW, NOBODY, Watch, pack_number
+from . import clock, hooks, libraries, outside, system, wire
+from .watch import Watch
 
-# How long a real wait lasts before another look, and how long news may be on its way.
-LOOK = 0.02
-GRACE = 0.002
 # How long nothing must stir before a program with threads or sockets is called deadlocked.
 CERTAINTY = 0.1
 
-
-def flush() -> None:
-    """The debugger holds the program back by not reading, and that is no time of the program's."""
-    clock.monotonic()
-    wire.flush()
-    clock.forgive()
+# The one for the loop that is running on the main thread.
+current: "Idler | None" = None
 
 
 class Idler:
-    """Decides how the loop waits: time is skipped only when nothing outside the loop can act."""
+    """Stands in for a selector's `select`."""
 
     def __init__(self, loop: Any, watch: Watch) -> None:
-        self.loop, self.watch = loop, watch
-        self.poll: Any = partial(type(loop._selector).select, loop._selector)
-        self.holder = ""
-        self.spins = 0
-        self.stirred = False
-        self.blocked = clock.blocked
-        self.noted = -inf
+        self.loop, self.watch, self.selector = loop, watch, loop._selector
+        self.poll: Any = type(loop._selector).select
+        # How many times the loop has begun to wait, and the timeout of the latest wait.
+        self.waits = 0
+        self.timeout: float | None = 0
+        # The wait in which nothing was found that could end it, and since when.
+        self.hopeless = (-1, inf)
+        self.waker = ""
+        self.next_audit = -inf
 
     def select(self, timeout: float | None = None) -> Any:
-        if self.watch.thread != wire.owner:
-            clock.flow()
+        self.waits += 1
+        self.timeout = timeout
+        try:
+            if self.watch.pending and self.watch.thread != wire.owner:
+                hooks.guarded(self.watch.flush_aside)
+            return self.poll(self.selector, timeout)
+        except BaseException as error:
+            hooks.hide_our_frame(error)
+            raise
+
+    def look(self, is_urgent: bool) -> bool:
+        """Runs on our own thread. Says whether the loop is asleep."""
+        self.audit_failed_tasks(is_urgent)
+        wait = self.waits
+        if not self.is_asleep():
+            return False
+        try:
+            self.look_for_deadlock(wait)
+        except (RuntimeError, LookupError, ValueError, TypeError, AttributeError):
+            # The loop may have woken, and changed what we were reading.
+            if self.waits == wait and self.is_asleep():
+                raise
+        return True
+
+    def audit_failed_tasks(self, is_urgent: bool) -> None:
+        """Tells which exceptions were received, in at most a twentieth of the time."""
+        if (started := clock.real()) > self.next_audit or is_urgent:
+            self.watch.note_received()
             self.watch.flush_aside()
-            return self.poll(timeout)
-        if clock.blocked != self.blocked:
-            self.watch.emit(
-                pack_number(wire.BLOCKED, min(round((clock.blocked - self.blocked) * 1e3), NOBODY))
-            )
-            self.blocked = clock.blocked
-        has_sockets = len(self.loop._selector.get_map()) > 1
-        if timeout == 0:
-            self.spin()
-            self.stirred |= has_sockets
-            return self.poll(0)
-        self.spins = 0
-        holder = clock.pinned or outside.actor(self.loop)
-        # A signal may be what a timeout is waiting for.
-        if not holder and self.watch.timeouts and outside.handles_signals():
-            holder = "a signal handler"
-        due = self.loop._scheduled[0]._when if self.loop._scheduled else inf
-        if due == inf:
-            holder = self.last_hope()
-        self.hold(holder)
-        if holder:
-            self.note_received()
-            flush()
-            return self.poll(LOOK if timeout is None else min(timeout, LOOK))
+            self.next_audit = started + (clock.real() - started) * 20
+
+    def is_asleep(self) -> bool:
+        """A signal handler can run inside `select`, and the loop is then awake."""
+        frame = sys._current_frames().get(wire.owner)
+        return self.timeout != 0 and frame is not None and frame.f_code is self.poll.__code__
+
+    def has_timer(self) -> bool:
+        """asyncio waits for a day at a time, even for a timer that is never due."""
+        timers = self.loop._scheduled
+        return self.timeout is not None and bool(timers) and timers[0]._when != inf
+
+    def has_sockets(self) -> bool:
+        return len(self.selector.get_map()) > 1
+
+    def look_for_deadlock(self, wait: int) -> None:
+        if self.has_timer():
+            return self.tell_of_waker("")
+        waker = outside.possible_waker(self.loop)
         # Whatever ended before we looked has left its news by now.
-        is_unsure = (has_sockets and self.stirred) or outside.has_waiting_threads()
-        self.stirred = False
-        if due == inf and (has_sockets or outside.has_threads()):
-            events = self.pause(CERTAINTY)
-        else:
-            events = self.pause(GRACE) if is_unsure else self.poll(0)
-        if events or self.watch or ((is_unsure or due == inf) and outside.actor(self.loop)):
-            return events
-        if due == inf:
-            self.watch.note_received()
-            wire.send(bytes([wire.DEADLOCK]))
-            wire.receive()
-            os._exit(1)
-        clock.now = max(clock.now, due)
-        return events
-
-    def note_received(self) -> None:
-        """A busy loop waits too often to look at each of many failed tasks every time."""
-        if len(self.watch.failed) < FEW or clock.monotonic() >= self.noted + LOOK:
-            self.watch.note_received()
-            self.noted = clock.monotonic()
-
-    def last_hope(self) -> str:
-        if wire.is_detached:
-            return "the parent process"
-        if actor := outside.actor(self.loop):
-            return actor
-        if outside.has_foreign_threads():
-            return "a thread of a C library"
-        return (
-            "a listening socket"
-            if outside.listens(self.loop)
-            else "a signal handler" * outside.handles_signals()
+        if waker or self.has_news():
+            self.hopeless = (-1, inf)
+            return self.tell_of_waker(waker)
+        if self.hopeless[0] != wait:
+            self.hopeless = (wait, clock.real())
+        is_unsure = (
+            self.has_sockets()
+            or outside.has_threads()
+            or system.thread_count() is None
+            or wire.buffer[wire.INTERRUPT] != wire.BY_NOBODY
         )
+        has_waited = clock.real() - self.hopeless[1] >= (CERTAINTY if is_unsure else 0)
+        if has_waited and self.is_asleep() and self.waits == wait:
+            self.hopeless = (wait, inf)
+            self.tell_of_waker("")
+            self.call_deadlock()
 
-    def pause(self, seconds: float) -> Any:
-        events = self.poll(seconds)
-        clock.forgive()
-        return events
+    def call_deadlock(self) -> None:
+        if self.watch:
+            # The loop has work that it will never see. That is a hang, but of another kind.
+            libraries.note_once(wire.UNWOKEN)
+        else:
+            self.watch.note_received()
+            self.watch.flush_aside()
+            wire.send(bytes([wire.DEADLOCK]))
+        wire.flush()
 
-    def spin(self) -> None:
-        """A loop that never idles may be polling the clock, or something outside."""
-        self.spins += 1
-        if self.spins % 64 == 0:
-            self.hold(clock.pinned or outside.actor(self.loop))
-        if not clock.flowing:
-            # With a timer set, the clock must not outrun a real machine's.
-            most = 3 if self.loop._scheduled else 1000
-            clock.now += clock.CREEP * min(1 + self.spins // 100, most)
+    def has_news(self) -> bool:
+        """Whether `select` is about to return. Asking takes nothing from it."""
+        poll = select.poll()
+        for key in list(self.selector.get_map().values()):
+            reads, writes = key.events & selectors.EVENT_READ, key.events & selectors.EVENT_WRITE
+            poll.register(key.fd, (reads and select.POLLIN) | (writes and select.POLLOUT))
+        return bool(poll.poll(0))
 
-    def hold(self, holder: str) -> None:
-        (clock.flow if holder else clock.freeze)()
-        if holder != self.holder:
-            self.holder = holder
-            self.watch.emit(bytes([wire.CLOCK_HELD]) + wire.text(holder))
+    def tell_of_waker(self, waker: str) -> None:
+        """loopdbg forgets the waker at the next step, so it is told again for each wait."""
+        told = f"{self.waits} {waker}" if waker else ""
+        if told != self.waker:
+            self.waker = told
+            wire.send(bytes([wire.WAKER]) + wire.text(waker))
+
+
+def look(is_urgent: bool) -> bool:
+    idler = current
+    return idler is not None and idler.look(is_urgent)

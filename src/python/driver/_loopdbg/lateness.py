@@ -26,7 +26,7 @@ class Lateness:
         late = (self.state >> 24) % self.most if self.most and is_late else self.listed.get(key, 0)
         if late:
             watch.emit(_pack_late(wire.LATE, key, late))
-            if clock.flowing:
+            if not clock.is_frozen:
                 clock.real_sleep(late / 1e6)
             else:
                 clock.now += late / 1e6

@@ -2,54 +2,50 @@
 
 import asyncio
 import selectors
-from struct import Struct
+import signal
+from _thread import get_ident
+from collections import deque
+from functools import wraps
 from typing import Any
 
-from . import clock, frames, idle, outside, resources, waits, wire
-from . import watch as watches
-from .hooks import after
+from . import clock, frames, hooks, idle, libraries, outside, pokes, resources, tasks, waits, wire
+from .hooks import after, give_up, guarded, hide_our_frame, replace
 from .lateness import Lateness
-from .values import class_name
-from .watch import BY_OUTSIDE, NOBODY, Known, Watch, known, pack_number
+from .skipping import Skipper
+from .watch import BY_OUTSIDE, Watch, pack_number
 
-_Task: Any = asyncio.Task
-_run_handle: Any = asyncio.Handle._run
-_run_forever: Any = asyncio.BaseEventLoop.run_forever
-_run_until_complete: Any = asyncio.BaseEventLoop.run_until_complete
-_pack_cancel = Struct("<BIIQ").pack
+_Handle: Any = asyncio.Handle
+_Loop: Any = asyncio.BaseEventLoop
+_stock_run = _Handle._run
+_stock_run_forever = _Loop.run_forever
+_stock_run_until_complete = _Loop.run_until_complete
 
 
-def start(options: dict[str, str]) -> None:
-    """Sets up one run."""
-    outside.pins = options["clock"] == "auto"
+def install(clock_name: str) -> None:
+    if clock_name == "sealed":
+        __import__("_loopdbg.sealed")
+    outside.install()
+    resources.install()
+    waits.install()
+    tasks.install()
+    frames.boundary = _stock_run.__code__
     clock.may_skip = _may_skip_sleep
+    pokes.look = idle.look
+    after(_Loop, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
+    after(_Loop, "call_at", _on_timer)
+    after(_Handle, "cancel", _on_cancel)
+    after(asyncio.events, "_set_running_loop", _on_running)
+    replace(_Loop, "run_forever", run_forever)
+    replace(_Loop, "run_until_complete", run_until_complete)
+    replace(_Handle, "_run", _run)
+    hooks.undo.append(lambda: setattr(Watch, "append", deque.append))
+
+
+def start(lateness: str) -> None:
+    """Sets up one run."""
     clock.start()
-    if options["clock"] == "real":
-        clock.pin("--clock real")
-    if options["late"]:
-        Watch.delay = Lateness(options["late"])
-
-
-def install() -> None:
-    try:
-        watches.learn_step_type()
-        outside.install()
-        resources.install()
-        waits.install()
-    except (AttributeError, TypeError) as error:
-        watches.refuse_internals(error)
-    base: Any = asyncio.BaseEventLoop
-    handle: Any = asyncio.Handle
-    after(base, "__init__", lambda _, loop: setattr(loop, "_ready", Watch()))
-    after(base, "call_at", _on_timer)
-    base.run_forever, handle._run = run_forever, _run
-    base.run_until_complete = run_until_complete
-    after(handle, "cancel", _on_cancel)
-    Task.__module__ = _Task.__module__
-    for module in (asyncio, asyncio.tasks):
-        vars(module)["Task"] = Task
-        if hasattr(module, "eager_task_factory"):
-            vars(module)["eager_task_factory"] = module.create_eager_task_factory(Task)
+    if lateness:
+        Watch.delay = Lateness(lateness)
 
 
 def _on_timer(handle: Any, loop: Any, /, *_: object, **__: object) -> None:
@@ -62,71 +58,159 @@ def _on_cancel(_: None, handle: Any) -> None:
         watch.cancelled(handle)
 
 
-def run_forever(loop: Any) -> None:
+def _on_running(_: None, loop: object) -> None:
+    kind = type(loop)
+    if issubclass(kind, asyncio.AbstractEventLoop) and not issubclass(kind, _Loop):
+        libraries.note_foreign_loop(kind)
+
+
+@wraps(_stock_run_forever)
+def run_forever(self: Any) -> None:
+    watch = getattr(self, "_ready", None)
+    is_watched = type(watch) is Watch and watch.thread is None and resources.running() is None
+    if is_watched:
+        guarded(_enter, self)
+    try:
+        _stock_run_forever(self)
+    except BaseException as error:
+        hide_our_frame(error)
+        raise
+    finally:
+        if is_watched:
+            guarded(_leave, self)
+
+
+def _enter(loop: Any) -> None:
+    libraries.has_watched = True
     watch, selector = loop._ready, getattr(loop, "_selector", None)
-    if type(watch) is not Watch or watch.thread is not None or resources.running() is not None:
-        _run_forever(loop)
-        return
     watch.enter()
-    is_stock = (
-        type(loop).time is asyncio.BaseEventLoop.time
-        and type(selector).__module__ == selectors.__name__
-    )
-    if is_stock:
-        vars(selector)["select"] = idle.Idler(loop, watch).select
-    try:
-        _run_forever(loop)
-    finally:
-        watch.leave()
-        if is_stock:
-            del vars(selector)["select"]
+    if type(selector).__module__ == selectors.__name__ and "select" not in vars(selector):
+        skips = clock.is_installed and type(loop).time is _Loop.time
+        watch.idler = (Skipper if skips else idle.Idler)(loop, watch)
+        vars(selector)["select"] = watch.idler.select
+        if watch.thread == wire.owner:
+            idle.current = watch.idler
 
 
+def _leave(loop: Any) -> None:
+    watch = loop._ready
+    idler, watch.idler = watch.idler, None
+    if idler is not None:
+        vars(idler.selector).pop("select", None)
+        if idle.current is idler:
+            idle.current = None
+    watch.leave()
+
+
+@wraps(_stock_run_until_complete)
 def run_until_complete(self: Any, future: Any) -> Any:
-    """The task's exception is taken only after the loop has stopped."""
     try:
-        return _run_until_complete(self, future)
+        return _stock_run_until_complete(self, future)
+    except BaseException as error:
+        hide_our_frame(error)
+        raise
     finally:
-        if type(watch := self._ready) is Watch:
-            watch.note_received()
-            watch.flush_if_stopped()
         del future
+        # The task's exception is taken only after the loop has stopped.
+        if type(watch := getattr(self, "_ready", None)) is Watch:
+            guarded(watch.note_received)
+            guarded(watch.flush_if_stopped)
 
 
-def _run(handle: Any) -> None:
-    watch = getattr(handle._loop, "_ready", None)
-    if type(watch) is not Watch:
-        _run_handle(handle)
-        return
-    if watch.thread is None:  # The program turns the loop by hand.
-        watch.enter()
+@wraps(_stock_run)
+def _run(self: Any) -> None:
+    watch = getattr(self._loop, "_ready", None)
+    if type(watch) is not Watch or watch.thread is None:
         try:
-            _run(handle)
+            return _run_by_hand(self, watch)
         finally:
-            watch.leave()
-            del handle
-        return
-    task, outer = watch.queued.pop(id(handle), None), watch.task
-    coro = frame = None
-    if type(task) is tuple:
-        watch.emit(pack_number(wire.CALLED, task[0]))
-        watch.cause, task = task[1], None
-    elif task is not None:
-        coro = task.get_coro()
-        frame = getattr(coro, "cr_frame", None)
-        watch.begin_step(task, handle._args[0] if handle._args else None)
+            del self
+    outer, task, coro, frame = watch.task, None, None, None
     try:
-        _run_handle(handle)
+        task = watch.queued.pop(id(self), None)
+        if type(task) is tuple:
+            watch.emit(pack_number(wire.CALLED, task[0]))
+            watch.cause, task = task[1], None
+        elif task is not None:
+            if wire.budget <= 0:
+                _stop_at_limit(watch)
+            coro = task.get_coro()
+            frame = getattr(coro, "cr_frame", None)
+            watch.begin_step(task, self._args[0] if self._args else None)
+    except BaseException as error:
+        _survive(error, self, task, outer)
+        task = None
+    try:
+        _stock_run(self)
+    except BaseException as error:
+        hide_our_frame(error)
+        raise
     finally:
-        if task is not None:
-            watch.end_step(task, coro, frame)
-        # A traceback can reach this frame, and would keep these alive.
-        watch.task, watch.cause = outer, BY_OUTSIDE
-        handle = task = coro = frame = outer = None
-        if watch.pending:
-            watch.flush_aside()
-        elif wire.buffer.tell() > wire.FULL:
-            idle.flush()
+        try:
+            if watch.eager is not None:
+                tasks.end_eager_steps(watch)
+            if task is not None:
+                watch.end_step(task, coro, frame)
+            if watch.pending:
+                watch.flush_aside()
+            elif wire.buffer.tell() > wire.FULL:
+                _flush()
+        except Exception as error:
+            give_up(error)
+        finally:
+            # A traceback can reach this frame, and would keep these alive.
+            watch.task, watch.cause = outer, BY_OUTSIDE
+            self = task = coro = frame = outer = None
+
+
+def _survive(error: BaseException, handle: Any, task: Any, outer: Any) -> None:
+    """Deals with an exception that came before a handle could run.
+
+    After an error of ours the handle is run all the same. An interrupt is the program's, and the
+    handle goes back in the queue, or its task could never be cancelled.
+    """
+    try:
+        if not isinstance(error, Exception):
+            raise error
+        give_up(error)
+    except BaseException:
+        watch = handle._loop._ready
+        watch.task, watch.queued[id(handle)] = outer, task
+        watch.appendleft(handle)
+        raise
+
+
+def _run_by_hand(handle: Any, watch: object) -> None:
+    """Runs a handle outside `run_forever`, as some libraries do."""
+    is_watched = type(watch) is Watch and hooks.are_active
+    if is_watched:
+        libraries.has_watched = True
+        guarded(handle._loop._ready.enter)
+    try:
+        (_run if is_watched and hooks.are_active else _stock_run)(handle)
+    finally:
+        if is_watched:
+            guarded(handle._loop._ready.leave)
+        del handle
+
+
+def _stop_at_limit(watch: Watch) -> None:
+    watch.note_received()
+    watch.flush_aside()
+    # That handler cancels only the main task, and the rest would go on past the limit.
+    if wire.stop_at_limit() and get_ident() == wire.owner:
+        if outside.is_runners_handler(signal.getsignal(signal.SIGINT)):
+            raise KeyboardInterrupt
+
+
+def _flush() -> None:
+    """On the virtual clock the debugger holds the program back by not reading, which is no time of
+    the program's.
+    """
+    if clock.is_frozen:
+        clock.monotonic()
+    wire.flush()
+    clock.reset_blocking_baseline()
 
 
 def _may_skip_sleep() -> bool:
@@ -136,62 +220,3 @@ def _may_skip_sleep() -> bool:
         and hasattr(loop, "_selector")
         and not outside.actor(loop)
     )
-
-
-class Task(_Task):  # type: ignore[misc]
-    def __init__(self, coro: Any, *, loop: Any = None, **options: Any) -> None:
-        home = loop or resources.running()
-        watch = getattr(home, "_ready", None)
-        if isinstance(home, asyncio.AbstractEventLoop) and not isinstance(
-            home, asyncio.BaseEventLoop
-        ):
-            name = f"{type(home).__module__}.{class_name(type(home))}"
-            wire.refuse(
-                f"the program runs on {name}, which loopdbg cannot observe; use asyncio's own loop"
-            )
-        if not (
-            options.get("eager_start")
-            and type(watch) is Watch
-            and home.is_running()
-            and asyncio.iscoroutine(coro)
-        ):
-            super().__init__(coro, loop=loop, **options)
-            return
-        outer, frame = (watch.task, watch.cause), getattr(coro, "cr_frame", None)
-        it = watch.adopt(self, coro, str(options.get("name") or getattr(coro, "__name__", "task")))
-        watch.begin_step(self, False)
-        try:
-            super().__init__(coro, loop=loop, **options)
-        finally:
-            _rename(it, self.get_name())
-            watch.end_step(self, coro, frame)
-            watch.task, watch.cause = outer
-            del self, coro, frame, outer
-
-    def set_name(self, value: object, /) -> None:
-        super().set_name(value)
-        if it := known(self):
-            _rename(it, self.get_name())
-
-    def cancel(self, *args: Any, **keywords: Any) -> Any:
-        if (it := known(self)) and self._state == "PENDING":
-            by = NOBODY if it.watch.thread is None else it.watch.cause
-            it.watch.send(_pack_cancel(wire.CANCELLED, it.number, by, frames.caller(frames.here())))
-        return super().cancel(*args, **keywords)
-
-    if hasattr(_Task, "uncancel"):
-
-        def uncancel(self) -> Any:
-            left = super().uncancel()
-            if left == 0 and (it := known(self)):
-                it.watch.send(pack_number(wire.UNCANCELLED, it.number))
-            return left
-
-    def __del__(self) -> None:
-        if (it := known(self)) and self._exception is not None:
-            it.watch.note_received(self)
-        super().__del__()
-
-
-def _rename(task: Known, name: str) -> None:
-    task.watch.send(pack_number(wire.TASK_NAMED, task.number) + wire.text(name))

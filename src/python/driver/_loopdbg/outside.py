@@ -1,6 +1,7 @@
 """What outside the loop could still act. Whatever is unknown counts."""
 
 import _thread
+import asyncio
 import os
 import selectors
 import signal
@@ -13,64 +14,45 @@ from types import FrameType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
-from . import clock, frames, wire
-from .hooks import after
+from . import clock, frames, pokes, system, wire
+from .hooks import after, before, on_import
 
-# asyncio watches for its own children.
+# A child counts for itself, so a handler for its end adds nothing.
 _SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGCHLD}))
 _getsignal = sys.modules["_signal"].getsignal
+_CONDITION_WAIT = threading.Condition.wait.__code__
+_ON_SIGINT = getattr(getattr(asyncio, "Runner", None), "_on_sigint", None)
 
-# Whether a connection to another process pins the clock to real time.
-pins = True
-
+# The jobs of thread pools that have not ended, by `id`.
 _jobs: set[int] = set()
 # By descriptor: the ends of connections inside this process.
 _inner: WeakValueDictionary[int, socket.socket] = WeakValueDictionary()
 _listeners: WeakKeyDictionary[socket.socket, Any] = WeakKeyDictionary()
+# The listeners that this process has connected to itself, and the sockets that it did so from.
 _dialled: WeakSet[socket.socket] = WeakSet()
-# The addresses that our own connections to our own listeners come from.
-_callers: list[Any] = []
+_callers: WeakSet[socket.socket] = WeakSet()
+_caller_addresses: set[Any] = set()
+# On the virtual clock: the inner sockets that have sent something since they were last settled.
+_unsettled: WeakSet[socket.socket] = WeakSet()
+# For each selector, the descriptors that are not yet known to lead back into this process.
+_unvetted: WeakKeyDictionary[Any, dict[int, None]] = WeakKeyDictionary()
 
 
 def install() -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    start = threading.Thread.start
-
-    def start_thread(thread: threading.Thread) -> None:
-        clock.flow()
-        start(thread)
-
-    start_raw = _thread.start_new_thread
-
-    def start_raw_thread(function: Any, args: Any, keywords: Any = None) -> int:
-        """Such a thread shows nowhere until it has run."""
-
-        def begin() -> None:
-            _jobs.discard(id(begin))
-            function(*args, **(keywords or {}))
-
-        clock.flow()
-        _jobs.add(id(begin))
-        return start_raw(begin, ())
-
-    vars(_thread)["start_new_thread"] = start_raw_thread
-    patched: Any = threading.Thread
-    patched.start = start_thread
-    after(ThreadPoolExecutor, "submit", _submitted)
-    after(
-        socket,
-        "socketpair",
-        lambda pair, *_, **__: _inner.update({end.fileno(): end for end in pair}),
+    on_import(
+        "concurrent.futures.thread", lambda it: after(it.ThreadPoolExecutor, "submit", _submitted)
     )
-    after(
-        socket.socket, "listen", lambda _, sock, *__: _listeners.update({sock: sock.getsockname()})
-    )
+    after(socket, "socketpair", _paired)
+    after(socket.socket, "listen", _listened)
     after(socket.socket, "accept", _accepted)
-    after(vars(selectors)["_BaseSelectorImpl"], "register", _registered)
     for name in ("connect", "connect_ex"):
-        setattr(socket.socket, name, _dialling(getattr(socket.socket, name)))
-    after(socket.socket, "sendto", lambda *_: _connected_outside())
+        before(socket.socket, name, _dialling)
+    after(vars(selectors)["_BaseSelectorImpl"], "register", _registered)
+    if clock.is_installed:
+        before(threading.Thread, "start", lambda *_: clock.flow())
+        before(_thread, "start_new_thread", lambda *_: clock.flow())
+        for name in ("send", "sendall", "sendmsg"):
+            before(socket.socket, name, _sending)
 
 
 def _submitted(job: Any, /, *_: object, **__: object) -> None:
@@ -79,116 +61,107 @@ def _submitted(job: Any, /, *_: object, **__: object) -> None:
     job.add_done_callback(lambda job: _jobs.discard(id(job)))
 
 
-def _dialling(connect: Any) -> Any:
-    def dial(sock: socket.socket, address: Any) -> Any:
-        listener = next(
-            (
-                own
-                for own, bound in list(_listeners.items())
-                if _reaches(address, bound) and own.fileno() >= 0
-            ),
-            None,
-        )
-        if listener is None:
-            _connected_outside()
-            return connect(sock, address)
-        try:
-            return connect(sock, address)
-        finally:
-            _dialled.add(listener)
-            _inner[sock.fileno()] = sock
-            _callers.append(sock.getsockname())
+def _paired(pair: tuple[socket.socket, ...], /, *_: object, **__: object) -> None:
+    _inner.update({end.fileno(): end for end in pair})
 
-    return dial
+
+def _listened(_: None, listener: socket.socket, *__: object) -> None:
+    _listeners[listener] = listener.getsockname()
+
+
+def _dialling(caller: socket.socket, address: Any = None, *_: object) -> None:
+    for listener, bound in list(_listeners.items()):
+        if listener.fileno() >= 0 and _reaches(address, bound):
+            _dialled.add(listener)
+            _callers.add(caller)
+            _inner[caller.fileno()] = caller
+            _sending(caller)
 
 
 def _reaches(address: Any, bound: Any) -> bool:
     if not (isinstance(address, tuple) and isinstance(bound, tuple)):
-        return bool(address == bound)
-    return bool(
-        address[1] == bound[1] and address[0] in (bound[0], "127.0.0.1", "::1", "localhost")
-    )
+        return type(address) is type(bound) and bool(address == bound)
+    hosts = (bound[0], "127.0.0.1", "::1", "localhost")
+    return address[1:2] == bound[1:2] and address[0] in hosts
 
 
 def _accepted(accepted: tuple[socket.socket, Any], _listener: socket.socket) -> None:
-    sock, peer = accepted
-    if peer in _callers:
-        _callers.remove(peer)
-        _inner[sock.fileno()] = sock
-    else:
-        _connected_outside()
+    # A caller has its address only once it has connected.
+    for caller in list(_callers):
+        if caller.fileno() >= 0:
+            _caller_addresses.add(caller.getsockname())
+    _callers.clear()
+    connection, peer = accepted
+    if peer in _caller_addresses:
+        _caller_addresses.discard(peer)
+        _inner[connection.fileno()] = connection
 
 
-def _connected_outside() -> None:
-    if pins:
-        clock.pin("a connection to another process")
+def _sending(connection: socket.socket, /, *_: object, **__: object) -> None:
+    if clock.is_installed and _inner.get(connection.fileno()) is connection:
+        _unsettled.add(connection)
+
+
+def _registered(key: selectors.SelectorKey, selector: Any, /, *_: object, **__: object) -> None:
+    if type(selector).__module__ == selectors.__name__:
+        _unvetted.setdefault(selector, {})[key.fd] = None
 
 
 def actor(loop: Any) -> str:
-    """Names something that could act without the loop, if there is any."""
+    """Names something that is at work outside the loop, if there is any. Time must not be skipped
+    while it is.
+    """
     if _jobs:
         return "a job in a thread pool"
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    if system.may_have_children():
         return "a child process"
-    except ChildProcessError:
-        pass
-    if has_threads():
-        ours = _thread.get_ident()
-        for thread, frame in sys._current_frames().items():
-            if thread != ours and not _is_parked(frame):
-                return "a thread"
-    return "an alarm" if signal.getitimer(signal.ITIMER_REAL)[0] else _descriptor(loop)
+    if has_threads() and not _are_threads_parked():
+        return "a thread"
+    if signal.getitimer(signal.ITIMER_REAL)[0]:
+        return "an alarm"
+    return _descriptor(loop) or _bytes_in_flight()
+
+
+def possible_waker(loop: Any) -> str:
+    """Names something that could ever wake a loop that has no timer, if there is any."""
+    if found := actor(loop):
+        return found
+    if system.may_have_native_threads():
+        return "a thread of a C library"
+    watched = loop._selector.get_map()
+    if any(it.fileno() >= 0 and it.fileno() in watched for it in list(_listeners)):
+        return "a listening socket"
+    if any(map(_is_sending, list(_inner.values()))):
+        return "a socket"
+    return "a signal handler" if handles_signals() else ""
 
 
 def has_threads() -> bool:
-    return _thread._count() > wire.own_threads
+    return _thread._count() > (pokes.thread is not None)
 
 
-def has_foreign_threads() -> bool:
-    """Whether a library has threads that Python knows nothing of, which might call back."""
-    try:
-        return len(os.listdir("/proc/self/task")) > 1 + _thread._count()
-    except OSError:
-        return False
-
-
-def has_waiting_threads() -> bool:
-    """Whether a thread that looks parked may have been woken just now."""
-    return has_threads() and any(
-        frame.f_code.co_name == "wait" for frame in sys._current_frames().values()
+def _are_threads_parked() -> bool:
+    stacks = sys._current_frames()
+    # A thread that runs only C has no frame.
+    return len(stacks) > _thread._count() and all(
+        _is_parked(frame)
+        for thread, frame in stacks.items()
+        if thread not in (wire.owner, pokes.thread)
     )
 
 
 def _is_parked(frame: FrameType) -> bool:
-    code = frame.f_code
-    if code.co_name == "_worker":
-        return code.co_filename.endswith("futures/thread.py")
-    if code.co_name == "wait" and code.co_filename == threading.__file__:
-        return frame.f_locals.get("timeout") is None
-    return code.co_name == "_answer_pokes" or _is_pokes(frame.f_back)
-
-
-def _is_pokes(frame: FrameType | None) -> bool:
-    while frame is not None and frame.f_back is not None:
-        frame = frame.f_back
-    return (
-        frame is not None
-        and frame.f_code.co_name == "_answer_pokes"
-        and frame.f_code.co_filename.startswith(frames.DRIVER)
-    )
-
-
-def _registered(key: selectors.SelectorKey, selector: Any, /, *_: object, **__: object) -> None:
-    vars(selector).setdefault("_loopdbg_unvetted", {})[key.fd] = None
+    if frame.f_code is _CONDITION_WAIT:
+        held = frames.variables(frame)
+        # Whoever notifies takes the waiter out, long before the woken thread runs.
+        return held["timeout"] is None and held.get("waiter") in held["self"]._waiters
+    pool = sys.modules.get("concurrent.futures.thread")
+    return frame.f_code is getattr(getattr(pool, "_worker", None), "__code__", None)
 
 
 def _descriptor(loop: Any) -> str:
     """A descriptor that is found to lead back into this process is not looked at again."""
-    watched = loop._selector.get_map()
-    unvetted = getattr(loop._selector, "_loopdbg_unvetted", None)
-    if unvetted is None:
-        unvetted = dict.fromkeys(watched)
+    watched, unvetted = loop._selector.get_map(), _unvetted.get(loop._selector, {})
     while unvetted:
         descriptor, _ = unvetted.popitem()
         if descriptor in watched and (found := _other_end(descriptor)):
@@ -200,33 +173,38 @@ def _descriptor(loop: Any) -> str:
 def _other_end(descriptor: int) -> str:
     if (end := _inner.get(descriptor)) is not None and end.fileno() == descriptor:
         return ""
-    for sock in _listeners:
-        if sock.fileno() == descriptor:
-            return "" if sock in _dialled else "a listening socket"
-    if not _is_socket(descriptor):
-        return "a pipe or a terminal"
-    _connected_outside()
-    return "a socket"
-
-
-def _is_socket(descriptor: int) -> bool:
+    for listener in list(_listeners):
+        if listener.fileno() == descriptor:
+            return "" if listener in _dialled else "a listening socket"
     try:
-        return stat.S_ISSOCK(os.fstat(descriptor).st_mode)
+        is_socket = stat.S_ISSOCK(os.fstat(descriptor).st_mode)
     except OSError:
-        return False
+        is_socket = False
+    return "a socket" if is_socket else "a pipe or a terminal"
 
 
-def listens(loop: Any) -> bool:
-    return any(
-        sock.fileno() in loop._selector.get_map() for sock in _listeners if sock.fileno() >= 0
-    )
+def _bytes_in_flight() -> str:
+    """TCP holds bytes back by its own real timers, even between two sockets of one process."""
+    while _unsettled:
+        connection = _unsettled.pop()
+        if _is_sending(connection):
+            _unsettled.add(connection)
+            return "bytes on their way through a socket"
+    return ""
+
+
+def _is_sending(connection: socket.socket) -> bool:
+    is_tcp = connection.family != socket.AF_UNIX
+    return is_tcp and connection.fileno() >= 0 and system.may_be_sending(connection)
 
 
 def handles_signals() -> bool:
-    for handler in map(_getsignal, _SIGNALS):
-        is_runners = (
-            isinstance(handler, partial) and getattr(handler.func, "__name__", "") == "_on_sigint"
-        )
-        if callable(handler) and handler is not signal.default_int_handler and not is_runners:
-            return True
-    return False
+    return any(
+        callable(it) and it is not signal.default_int_handler and not is_runners_handler(it)
+        for it in map(_getsignal, _SIGNALS)
+    )
+
+
+def is_runners_handler(handler: object) -> bool:
+    """Whether it is the handler through which `asyncio.run` cancels the main task."""
+    return type(handler) is partial and getattr(handler.func, "__func__", 0) is _ON_SIGINT

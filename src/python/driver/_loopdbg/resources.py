@@ -2,14 +2,15 @@
 
 import asyncio
 import functools
+import gc
 import os
-from abc import ABCMeta
+import sys
 from collections import Counter
 from struct import Struct
 from types import FrameType
 from typing import Any
 
-from . import frames, names, wire
+from . import frames, hooks, names, wire
 from .hooks import after
 from .values import show
 from .watch import NOBODY, Watch, known
@@ -46,6 +47,8 @@ _KINDS: list[tuple[type, int]] = [
 ASYNCIO = os.path.dirname(asyncio.__file__) + os.sep
 # After this many searches from one line, its objects go by their kind alone.
 SEARCHES = 50
+# With more new objects than this, listing them to find a future takes too long.
+YOUNG_OBJECTS = 5000
 
 _pack_used = Struct("<BIBIQ").pack
 searches: Counter[int] = Counter()
@@ -102,7 +105,7 @@ def _use(
 
 def _watch() -> Watch | None:
     watch = getattr(running(), "_ready", None)
-    return watch if type(watch) is Watch else None
+    return watch.current() if type(watch) is Watch else None
 
 
 def _note(base: type, method: str, kind: int, op: int, describe: Any = None) -> None:
@@ -127,30 +130,39 @@ def _note_acquire(base: Any, kind: int) -> None:
 
     @functools.wraps(original)
     async def acquire(self: Any) -> Any:
-        taken = await original(self)
-        if (watch := _watch()) is not None and (task := watch.task) is not None:
-            where = frames.caller(frames.here())
-            # `wait_for(lock.acquire())` may take it in a task of its own, on its parent's behalf.
-            if getattr(task.get_coro(), "cr_code", None) is code and task._loopdbg.parent:
-                task = task._loopdbg.parent() or task
-                where = frames.innermost(frames.stack(task.get_coro()))
-            # A permit taken without `async with` may be meant for a task that is started next.
-            is_bare = kind == SEMAPHORE and bool(frames.place(frames.here(1)))
-            _use(watch, self, kind, TAKE, where, "bare" * is_bare, task)
+        try:
+            taken = await original(self)
+        except BaseException as error:
+            hooks.hide_our_frame(error)
+            raise
+        try:
+            if hooks.are_active and (watch := _watch()) is not None and watch.task is not None:
+                note_taken(watch, self, frames.here(1))
+        except Exception as error:
+            hooks.give_up(error)
         return taken
 
-    base.acquire = acquire
+    def note_taken(watch: Watch, thing: Any, caller: FrameType) -> None:
+        task, where = watch.task, frames.caller(caller)
+        # `wait_for(lock.acquire())` may take it in a task of its own, on its parent's behalf.
+        if getattr(task.get_coro(), "cr_code", None) is code and task._loopdbg.parent:
+            task = task._loopdbg.parent() or task
+            where = frames.innermost(frames.stack(task.get_coro()))
+        # A permit taken without `async with` may be meant for a task that is started next.
+        is_bare = kind == SEMAPHORE and bool(frames.place(caller))
+        _use(watch, thing, kind, TAKE, where, "bare" * is_bare, task)
+
+    hooks.replace(base, "acquire", acquire)
     code = base.acquire.__code__
 
 
 def _on_unhandled(loop: Any, context: dict[str, Any]) -> None:
-    """For an exception that is no task's: a callback's, or an unawaited future's."""
+    """For an exception that nobody received: a freed task's, a callback's or a future's."""
     error, watch = context.get("exception"), getattr(loop, "_ready", None)
-    if (
-        type(watch) is Watch
-        and isinstance(error, BaseException)
-        and not known(context.get("future"))
-    ):
+    if lost := known(context.get("future")):
+        if context["future"].done():
+            lost.watch.failed.pop(lost.number, None)
+    elif type(watch) is Watch and isinstance(error, BaseException):
         if "handle" in context and watch.task is None:
             on_death(watch, frames.traceback(error), show(error))
         if "handle" in context or "future" in context:
@@ -159,27 +171,49 @@ def _on_unhandled(loop: Any, context: dict[str, Any]) -> None:
             watch.send(bytes([wire.STRAY]) + wire.text(whose) + raised)
 
 
-def _note_made(future: Any, creator: FrameType) -> Any:
+def _note_made(future: Any, creator: FrameType) -> None:
     if where := frames.place(creator):
         watch = _watch()
         future._loopdbg_made = (known(watch.task) if watch is not None else None, where)
-    return future
 
 
-class _StandsForFuture(ABCMeta):
-    def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, _Future) if cls is Future else super().__instancecheck__(value)
-
-    def __subclasscheck__(cls, kind: type) -> bool:
-        return issubclass(kind, _Future) if cls is Future else super().__subclasscheck__(kind)
-
-    def __call__(cls, *args: Any, **keywords: Any) -> Any:
-        made = _Future(*args, **keywords) if cls is Future else super().__call__(*args, **keywords)
-        return _note_made(made, frames.here(1))
+def _on_future(future: Any, _loop: object) -> None:
+    _watch()
+    if type(future) is _Future:
+        frames.hide_ours_from_debug_mode(future)
+        _note_made(future, frames.here(2))
 
 
-class Future(_Future, metaclass=_StandsForFuture):  # type: ignore[type-arg]
-    """Makes plain futures, and notes where."""
+def _note_bare_futures(loop_class: Any) -> None:
+    """Notes where `Future()` is called. All that its constructor calls is the loop's `get_debug`,
+    and the future is then the newest that the garbage collector tracks.
+    """
+    original, here, handle_made = (
+        loop_class.get_debug,
+        frames.here,
+        asyncio.Handle.__init__.__code__,
+    )
+
+    @functools.wraps(original)
+    def get_debug(self: Any) -> Any:
+        try:
+            if (code := here(1).f_code) is not handle_made and "Future" in code.co_names:
+                note(self, here(1))
+        except Exception as error:
+            hooks.give_up(error)
+        return self._debug
+
+    def note(loop: Any, caller: FrameType) -> None:
+        is_clear = "get_debug" not in caller.f_code.co_names and gc.get_count()[0] < YOUNG_OBJECTS
+        if hooks.are_active and is_clear and frames.is_users(caller.f_code.co_filename):
+            newest = (it for it in gc.get_objects(0)[:-12:-1] if issubclass(type(it), _Future))
+            future = next(newest, None)
+            if type(future) is _Future and future._loop is loop:
+                _note_made(future, caller)
+
+    # A build without the GIL keeps no order among objects.
+    if "t" not in sys.abiflags:
+        hooks.replace(loop_class, "get_debug", get_debug)
 
 
 def install() -> None:
@@ -196,10 +230,6 @@ def install() -> None:
     if barrier := getattr(asyncio, "Barrier", None):
         _note(barrier, "_block", BARRIER, ARRIVE, lambda _, it: str(it.parties))
     loop: Any = asyncio.BaseEventLoop
-    after(loop, "call_exception_handler", lambda _, it, context: _on_unhandled(it, context))
-    create_future = loop.create_future
-    loop.create_future = functools.wraps(create_future)(
-        lambda self: _note_made(create_future(self), frames.here(1))
-    )
-    Future.__module__ = _Future.__module__
-    vars(asyncio)["Future"] = Future
+    hooks.before(loop, "call_exception_handler", _on_unhandled)
+    after(loop, "create_future", _on_future)
+    _note_bare_futures(loop)

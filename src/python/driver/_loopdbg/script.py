@@ -1,86 +1,130 @@
 """Runs the user's program as `python` would."""
 
-import _thread
 import atexit
 import builtins
 import os
 import select
 import sys
-from importlib.machinery import SourceFileLoader
-from time import process_time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.machinery import PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any, NoReturn
 
-from . import clock, frames, wire
-from .hooks import after_imports, on_import
+from . import clock, frames, hooks, libraries, pokes, wire
+from .hooks import on_import
 from .wire import refuse
 
+# Whether the fork in progress is ours, for one seed of a hunt.
+is_forking = False
 
-def main() -> None:
+
+def connect() -> Callable[[set[str]], None]:
     options = _parse(sys.argv[1])
-    pipe, commands, spill, lifeline, pokes = map(int, options["fds"].split(","))
-    wire.detailed = options["detailed"] == "true"
-    wire.connect(pipe, commands, spill, lifeline)
     del sys.argv[:2]
-    _keep_bytecode()
+    records, commands, spill, poke_pipe = map(int, options["fds"].split(","))
+    wire.detailed = options["detailed"] == "true"
+    wire.connect(records, commands, spill)
+    pokes.connect(poke_pipe)
+    if options["mode"] == "check":
+        _module("playback")
+    if "forks" in options:
+        _module("forks")
     # Any record tells loopdbg that the driver has started.
     wire.send(wire.pack_output(wire.OUTPUT, 0, 0))
+    return lambda loaded: _main(options, loaded)
 
-    import loopdbg  # noqa: F401 - it must be found before our folder leaves the path.
 
+def _main(options: dict[str, str], loaded: set[str]) -> None:
+    """`loaded` are the modules that the interpreter had before we began."""
+    if options["muted"] == "true":
+        # Nobody would answer a prompt, so the terminal must be out of reach.
+        os.setsid()
     mode, name = options["mode"], sys.argv[0]
-    sys.path[0] = os.getcwd() if mode == "module" else os.path.dirname(os.path.realpath(name))
+    code = _prepare_path(mode, name)
+    _forget_shadowed(set(sys.modules) - loaded)
     if mode == "check":
-        from . import playback
-
-        playback.serve(name)
-    code = None
-    if mode == "file":
-        frames.main = os.path.abspath(name)
-        code = compiled(frames.main)
-    clock.patch_time()
-    os.register_at_fork(after_in_child=_keep_real_time)
-    sys.meta_path.insert(0, after_imports)
-    on_import("datetime", clock.patch_datetime)
-    # These time real waits.
-    on_import("threading", lambda module: setattr(module, "_time", clock.real))
-    on_import("queue", lambda module: setattr(module, "time", clock.real))
-    on_import("subprocess", lambda module: setattr(module, "_time", clock.real))
-    on_import("asyncio", lambda _: _loops().install())
-    atexit.register(wire.send, bytes([wire.EXITING, 0]))
+        _module("playback").serve(name)
+    sys.meta_path.insert(0, hooks.import_hooks)
+    libraries.install(options["clock"])
+    if options["clock"] != "real":
+        clock.install()
+    on_import("asyncio", lambda _: _module("loops").install(options["clock"]))
+    os.register_at_fork(after_in_child=_leave_fork_alone)
+    atexit.register(_tell_of_exit)
     if "forks" in options:
-        from . import forks
-
         __import__("asyncio")
-        forks.serve(lambda seeded: _run(code, _parse(seeded)))
-    _thread.start_new_thread(_answer_pokes, (wire.aside(pokes),))
-    wire.own_threads = 1
-    while _thread._count() == 0:
-        clock.real_sleep(0)
-    _run(code, _parse(wire.receive().decode()))
-
-
-def _keep_bytecode() -> None:
-    """A ban on bytecode is meant for the program's folders, and would slow our every start."""
-    if sys.dont_write_bytecode and not os.path.exists(globals()["__spec__"].cached):
-        sys.dont_write_bytecode = False
-        for folder in (frames.DRIVER, os.path.dirname(__file__)):
-            for name in filter(lambda name: name.endswith(".py"), os.listdir(folder)):
-                SourceFileLoader(name, os.path.join(folder, name)).get_code(name)
-        sys.dont_write_bytecode = True
-
-
-def _keep_real_time() -> None:
-    if wire.is_detached:
-        clock.pin("the parent process")
+        _module("forks").serve(lambda seeded: _run(mode, code, options | _parse(seeded)))
+    _run(mode, code, options | _parse(wire.receive().decode()))
 
 
 def _parse(options: str) -> dict[str, str]:
     return dict(option.split("=", 1) for option in options.split())
 
 
-def _loops() -> Any:
-    return __import__("_loopdbg.loops").loops
+def _module(name: str) -> Any:
+    """A part of the driver that is loaded only for the programs that need it."""
+    return getattr(__import__(f"_loopdbg.{name}"), name)
+
+
+def _prepare_path(mode: str, name: str) -> Any:
+    """Sets the path and arguments as `python` would. Gives the code, if the program is a file."""
+    is_safe = getattr(sys.flags, "safe_path", False)
+    if not is_safe:
+        del sys.path[0]  # It is our own folder.
+    sys.orig_argv[1:] = ["-m", *sys.argv] if mode == "module" else sys.argv
+    path = os.path.join(os.getcwd(), name)
+    if mode != "module" and _is_importable_from(path):
+        sys.path.insert(0, path)
+        return None
+    if not is_safe:
+        sys.path.insert(
+            0, os.getcwd() if mode == "module" else os.path.dirname(os.path.realpath(name))
+        )
+    if mode != "file":
+        return None
+    frames.main = os.path.abspath(name)
+    return compiled(frames.main)
+
+
+def _is_importable_from(path: str) -> bool:
+    """Whether it is a folder or a zip archive, which `python` runs by its `__main__`."""
+    for hook in sys.path_hooks:
+        with suppress(ImportError):
+            return bool(hook(path))
+    return False
+
+
+def _forget_shadowed(imported: set[str]) -> None:
+    """If the program has a module of its own under a name that we imported, it must get its own.
+
+    Then every Python module that we imported is forgotten, since any of them may use that name.
+    """
+    library = os.path.dirname(os.__file__)
+    ahead = sys.path[: sys.path.index(library)] if library in sys.path else sys.path
+    origins = {
+        name: getattr(getattr(sys.modules[name], "__spec__", None), "origin", None) or ""
+        for name in imported
+        if name.partition(".")[0] in sys.stdlib_module_names
+    }
+    shadowed = {
+        name
+        for name, origin in origins.items()
+        if "." not in name
+        and origin not in ("built-in", "frozen")
+        and (spec := PathFinder.find_spec(name, ahead))
+        and spec.loader is not None
+    }
+    for name, origin in origins.items() if shadowed else ():
+        if name in shadowed or not origin.endswith(("built-in", "frozen", ".so")):
+            del sys.modules[name]
+
+
+def _leave_fork_alone() -> None:
+    """A process that the program forks is not watched."""
+    if not is_forking:
+        wire.disconnect()
+        hooks.remove_all()
 
 
 def compiled(path: str) -> Any:
@@ -99,18 +143,24 @@ def _refuse_syntax(error: SyntaxError) -> NoReturn:
     refuse(f"{type(error).__name__} in {where}: {error.msg}{line}")
 
 
-def _run(code: Any, options: dict[str, str]) -> None:
-    """Without `code`, the program is a module."""
+def _run(mode: str, code: Any, options: dict[str, str]) -> None:
     wire.budget = int(options["steps"])
-    on_import("random", lambda module: module.seed(int(options["seed"])))
-    on_import("asyncio", lambda _: _loops().start(options))
+    wire.expects_quick_answers = "forks" not in options
+    if options["seed"]:
+        on_import("random", lambda module: module.seed(int(options["seed"])))
+    on_import("asyncio", lambda _: _module("loops").start(options["late"]))
+    # A seed on the virtual clock finds its own deadlock, and nobody waits for its records.
+    if "forks" not in options or options["clock"] == "real":
+        pokes.start()
+    if options["clock"] == "sealed":
+        _module("sealed").seal()
     module = ModuleType("__main__")
     # The interpreter would empty this module's globals if it were dropped.
     sys.modules["_loopdbg.boot"], sys.modules["__main__"] = sys.modules["__main__"], module
     vars(module)["__builtins__"] = builtins
     try:
         if code is None:
-            _run_module(sys.argv[0])
+            _run_module(sys.argv[0] if mode == "module" else None)
         else:
             loader = SourceFileLoader("__main__", frames.main)
             vars(module).update(__file__=frames.main, __cached__=None, __loader__=loader)
@@ -118,33 +168,39 @@ def _run(code: Any, options: dict[str, str]) -> None:
     except SystemExit:
         raise
     except BaseException as error:
-        _tell_of(error)
-        sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
+        sys.exit(_tell_of(error))
 
 
-def _run_module(name: str) -> None:
+def _run_module(name: str | None) -> None:
+    """Without a name, it is the `__main__` of the folder or archive at the front of the path."""
     runpy: Any = __import__("runpy")
     try:
-        runpy._get_module_details(name)
+        if name is None:
+            if PathFinder.find_spec("__main__", sys.path[:1]) is None:
+                refuse(f"{sys.argv[0]} has no __main__.py")
+        else:
+            runpy._get_module_details(name)
     except ImportError as error:
         refuse(str(error))
     except SyntaxError as error:
         _refuse_syntax(error)
-    runpy._run_module_as_main(name)
+    runpy._run_module_as_main(name or "__main__", name is not None)
 
 
-def _tell_of(error: BaseException) -> None:
+def _tell_of(error: BaseException) -> int:
+    """Reports an exception that ends the program, and gives the exit status."""
     if isinstance(error, BrokenPipeError) and _is_unread(1):
-        wire.send(bytes([wire.EXITING, 2]))
-        os._exit(0)
-    wire.send(bytes([wire.EXITING, 1]) + frames.raised(error, frames.origin(error)))
-    seen, earlier = {id(error)}, [error.__cause__, error.__context__]
-    while earlier:
-        if (cause := earlier.pop()) is not None and id(cause) not in seen:
-            seen.add(id(cause))
-            frames.origin(cause)
-            earlier += [cause.__cause__, cause.__context__]
-    sys.excepthook(type(error), error, error.__traceback__)
+        wire.send(bytes([wire.EXITING, wire.PIPE_CLOSED]))
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    with suppress(Exception):
+        wire.send(bytes([wire.EXITING, wire.RAISED]) + frames.raised(error, frames.origin(error)))
+        frames.hide_ours(error)
+    is_interrupt = isinstance(error, KeyboardInterrupt)
+    # The traceback of an interrupt that we sent would read as a fault of the program's.
+    if not (is_interrupt and wire.buffer[wire.INTERRUPT] == wire.BY_LOOPDBG):
+        sys.excepthook(type(error), error, error.__traceback__)
+    return 130 if is_interrupt else 1
 
 
 def _is_unread(descriptor: int) -> bool:
@@ -153,13 +209,6 @@ def _is_unread(descriptor: int) -> bool:
     return bool(poll.poll(0))
 
 
-def _answer_pokes(pokes: int) -> None:
-    """Sends what is waiting, and where the program is, whenever it has been quiet for a while."""
-    while poke := os.read(pokes, 64):
-        wire.flush()
-        if b"?" in poke:
-            before = process_time()
-            clock.real_sleep(0.02)
-            spins = process_time() - before > 0.004
-            where = frames.caller(sys._current_frames().get(wire.owner))
-            wire.send(wire.output() + bytes([wire.BUSY, spins]) + wire.u64(where))
+def _tell_of_exit() -> None:
+    hooks.guarded(libraries.note_foreign_loops)
+    wire.send(bytes([wire.EXITING, wire.ORDERLY]))

@@ -7,8 +7,8 @@ from struct import Struct
 from types import FrameType
 from typing import Any
 
-from . import frames, names, wire
-from .hooks import after
+from . import callbacks, frames, names, wire
+from .hooks import after, replace
 from .resources import (
     ASYNCIO,
     BARRIER,
@@ -26,12 +26,15 @@ from .resources import (
     is_leaf,
     kind_of,
     register,
+    running,
     searches,
 )
-from .values import class_name
-from .watch import Watch, callback_name, known, pack_number
+from .tasks import catch_up
+from .watch import Watch, known, pack_number
 
 _Future = asyncio.Future
+_GatheringFuture = vars(asyncio.tasks)["_GatheringFuture"]
+_TaskGroup = getattr(asyncio, "TaskGroup", ())
 _QUEUE_OPS = {"get": GET, "put": PUT, "join": JOIN}
 _pack_waits = Struct("<BIB").pack
 
@@ -55,7 +58,8 @@ def _stacks(task: Any) -> list[list[FrameType]]:
     """The stacks of a task's ancestors, then its own. The eldest has the name that others share."""
     stacks: list[list[FrameType]] = []
     while task is not None and len(stacks) < 4:
-        stacks.insert(0, frames.stack(task.get_coro()))
+        # Early releases of 3.12 crash when asked for the coroutine of a finished eager task.
+        stacks.insert(0, [] if task._state != "PENDING" else frames.stack(task.get_coro()))
         parent = task._loopdbg.parent
         task = parent and parent()
     return stacks
@@ -68,7 +72,7 @@ def on_park(watch: Watch, task: Any, stack: list[FrameType]) -> None:
     for frame in reversed(stack):
         if frame.f_code.co_filename.startswith(ASYNCIO):
             inner.append((frame.f_code.co_name, frames.variables(frame)))
-        elif not frame.f_code.co_filename.startswith(frames.DRIVER):
+        elif not frames.is_ours(frame.f_code.co_filename):
             break
     owners = [
         (function, held["self"], kind)
@@ -93,7 +97,7 @@ def on_park(watch: Watch, task: Any, stack: list[FrameType]) -> None:
         futures, needs_all = list(held["fs"]), held["return_when"] != asyncio.FIRST_COMPLETED
     elif function in ("wait_for", "_cancel_and_wait"):
         futures = [held["fut"]]
-    elif class_name(type(held.get("self"))) == "TaskGroup":
+    elif issubclass(type(held.get("self")), _TaskGroup):
         futures = list(held["self"]._tasks)
         # A group that waits for its tasks to end has swallowed no cancellation.
         watch.emit(pack_number(wire.UNCANCELLED, task._loopdbg.number))
@@ -109,9 +113,11 @@ def _wait_for_futures(watch: Watch, futures: list[Any], stack: list[FrameType]) 
     for future in futures:
         if future is None or getattr(future, "_state", "PENDING") != "PENDING":
             continue
+        if type(future) is asyncio.Task and not known(future) and future.get_loop() is running():
+            catch_up(watch, future, future.get_coro())
         if (it := known(future)) and it.watch is watch:
             tasks.append(it.number)
-        elif class_name(type(future)) == "_GatheringFuture":
+        elif type(future) is _GatheringFuture:
             futures += future._children
         elif (shielded := getattr(future, "_loopdbg_shields", None)) is not None:
             futures.append(shielded())
@@ -144,10 +150,12 @@ def install() -> None:
                 if asyncio.isfuture(cell.cell_contents):
                     outer._loopdbg_shields = weakref.ref(cell.cell_contents)
 
-    after(asyncio, "shield", shields)
+    after(asyncio.tasks, "shield", shields)
+    replace(asyncio, "shield", asyncio.tasks.shield)
 
 
 def _note_job(future: Any, _loop: object, executor: object, func: Any, *_: object) -> None:
+    frames.hide_ours_from_debug_mode(future)
     job = func
     # `to_thread` passes `partial(context.run, function)`.
     job = (
@@ -155,4 +163,4 @@ def _note_job(future: Any, _loop: object, executor: object, func: Any, *_: objec
         if type(job) is functools.partial and job.args and callable(job.args[0])
         else job
     )
-    future._loopdbg_job = callback_name(job) + "()"
+    future._loopdbg_job = callbacks.name_of(job) + "()"

@@ -1,19 +1,18 @@
 """Records one asyncio loop. It stands in for the ready queue, so it sees all that is queued."""
 
 import asyncio
-import sys
 import weakref
 from _thread import get_ident
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from itertools import count
 from struct import Struct
-from types import BuiltinFunctionType, CoroutineType, FrameType, FunctionType, MethodType
+from types import CoroutineType, FrameType
 from typing import Any
 
-from . import clock, frames, wire
-from .values import class_name, result
+from . import callbacks, clock, frames, hooks, wire
+from .callbacks import STEP
+from .values import result
 
 NOBODY = 2**32 - 1
 # Why something was queued, where no task's number says so.
@@ -28,9 +27,6 @@ _pack_step = Struct("<BId").pack
 _pack_parked = Struct("<B?Q").pack
 _pack_timer = Struct("<BIBdIQ").pack
 
-_STEPS = {"task_wakeup", "__step", "__wakeup"}
-_WRAPPERS = {"TaskStepMethWrapper", "TaskWakeupMethWrapper"}
-_TIMEOUTS = {"_on_timeout", "_release_waiter", "_handle_timeout", "_timeout", "cancel"}
 _enqueue: Any = deque.append
 
 _loops = 0
@@ -49,53 +45,38 @@ class Known:
 
 
 def known(task: Any) -> Known | None:
-    found: Known | None = getattr(task, "_loopdbg", None)
-    return found
+    found = getattr(task, "_loopdbg", None)
+    return found if type(found) is Known else None
 
 
 def _number(it: Known | None) -> int:
     return NOBODY if it is None else it.number
 
 
-def _stepped_task(callback: Any) -> Any:
-    kind = type(callback)
-    if kind is BuiltinFunctionType or kind is MethodType:
-        return callback.__self__ if getattr(callback, "__name__", "") in _STEPS else None
-    return callback.__self__ if class_name(kind) in _WRAPPERS else None
-
-
-def refuse_internals(error: Exception) -> None:
-    version = sys.version.split()[0]
-    wire.refuse(
-        f"asyncio's internals are not as loopdbg knows them, in Python {version}: {error!r}"
-    )
-
-
-def callback_name(callback: Any) -> str:
-    while type(callback) is partial:
-        callback = callback.func
-    callback = callback.__func__ if type(callback) is MethodType else callback
-    is_named = type(callback) in (FunctionType, BuiltinFunctionType)
-    return str(callback.__name__ if is_named else class_name(type(callback)))
-
-
 class Watch(deque[Any]):
     __slots__ = (
-        "callbacks", "cause", "emit", "failed", "number", "origin", "pending", "queued",
-        "recent", "resources", "serial", "task", "tasks", "thread", "timeouts", "timers",
-        "unnoted",
+        "callbacks", "cause", "eager", "eager_place", "emit", "failed", "idler", "number",
+        "origin", "pending", "queued", "recent", "resources", "serial", "task", "tasks", "thread",
+        "timeouts", "timers", "unnoted",
     )  # fmt: skip
 
-    # Set by the module that knows how tasks wait, and by the one that makes steps late.
+    # Set by the modules that know how tasks wait and start, and by the one that makes steps late.
+    follow_eager: Callable[["Watch"], None]
     on_park: Callable[["Watch", Any, list[FrameType]], None]
     on_death: Callable[["Watch", list[FrameType]], None]
     delay: Callable[["Watch", Known], None] | None = None
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        # The first is given when the loop first runs, and the second at once.
-        self.number, self.serial = -1, next(_serials)
-        self.origin = clock.now
+        # Its number in the records, which it gets when it first runs.
+        self.number = -1
+        # Tells it from every other loop, even one that never runs.
+        self.serial = next(_serials)
+        self.origin = clock.read()
+        self.idler: Any = None
+        # The eager steps in progress, or None unless one may have begun in the current step.
+        self.eager: list[tuple[Any, ...]] | None = None
+        self.eager_place = 0
         # Records wait here unless the loop is running on the wire's own thread.
         self.pending: list[bytes] = []
         self.emit: Callable[[bytes], object] = self.pending.append
@@ -109,10 +90,19 @@ class Watch(deque[Any]):
         self.timers: dict[int, int] = {}
         self.timeouts: set[int] = set()
         # The tasks whose exception may not have been received, and the latest that raised.
-        self.failed: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.failed: dict[int, weakref.ref[Any]] = {}
         self.recent: deque[weakref.ref[Any]] = deque(maxlen=FEW)
         # How many steps have ended since all of those were looked at.
         self.unnoted = 0
+
+    def is_on_this_thread(self) -> bool:
+        return self.thread == get_ident()
+
+    def current(self) -> "Watch":
+        """Brings `task` and `cause` up to date."""
+        if self.eager is not None and self.is_on_this_thread():
+            Watch.follow_eager(self)
+        return self
 
     def send(self, record: bytes) -> None:
         """For a record that may be large, or come from another thread."""
@@ -147,33 +137,42 @@ class Watch(deque[Any]):
         global _loops
         if self.number < 0:
             self.number, _loops = _loops, _loops + 1
-        records = b"".join(self.pending)
-        self.pending.clear()
-        return pack_number(wire.ENTER, self.number) + records
+        # Another thread may add a record meanwhile.
+        with wire.lock:
+            records = self.pending[:]
+            del self.pending[: len(records)]
+        return pack_number(wire.ENTER, self.number) + b"".join(records)
 
-    def adopt(self, task: Any, coro: Any, name: str) -> Known:
+    def adopt(self, task: Any, coro: Any, spawned_at: int) -> Known:
         """Numbers a new task."""
         new = task._loopdbg = Known(self, self.tasks, self.task)
         self.tasks += 1
         stack = frames.stack(coro)
         is_given = self.thread is None and any(map(frames.place, stack))
-        spawned_at = frames.caller(frames.here())
+        frames.hide_ours_from_debug_mode(task)
         self.send(
             bytes([wire.TASK, is_given])
             + wire.u64(spawned_at)
             + wire.u64(frames.innermost(stack))
-            + wire.text(name)
+            + wire.text(task.get_name())
         )
         return new
 
     def append(self, handle: Any, /) -> None:
-        task, callback = self.task, handle._callback
-        if task is not None and type(callback) is STEP and handle._callback.__self__ is task:
-            task._loopdbg.gives_way = True
-            self.queued[id(handle)] = task
-        elif isinstance(handle, asyncio.Handle) and self.thread in (None, get_ident()):
-            self._announce(handle)
-        _enqueue(self, handle)
+        try:
+            task, callback = self.task, handle._callback
+            if task is not None and type(callback) is STEP and handle._callback.__self__ is task:
+                task._loopdbg.gives_way = True
+                self.queued[id(handle)] = task
+            elif isinstance(handle, asyncio.Handle) and self.thread in (None, get_ident()):
+                self.current()._announce(handle)
+            if handle._source_traceback:
+                frames.hide_ours_from_debug_mode(handle)
+        except Exception as error:
+            if isinstance(handle, asyncio.Handle):
+                hooks.give_up(error)
+        finally:
+            _enqueue(self, handle)
 
     def clear(self) -> None:
         self.queued.clear()
@@ -182,7 +181,7 @@ class Watch(deque[Any]):
     def _announce(self, handle: Any) -> None:
         if handle._cancelled or id(handle) in self.queued:
             return
-        cause, task = self.cause, _stepped_task(handle._callback)
+        cause, task = self.cause, callbacks.stepped_task(handle._callback)
         if (timer := self.timers.pop(id(handle), None)) is not None:
             cause = BY_TIMER
             self.end_timer(timer, fired=True)
@@ -191,31 +190,25 @@ class Watch(deque[Any]):
             self.queued[id(handle)] = (self.callbacks & NOBODY, cause)
             self.emit(
                 pack_number(wire.QUEUED, self.callbacks & NOBODY)
-                + wire.text(callback_name(handle._callback)[:80])
+                + wire.text(callbacks.name_of(handle._callback)[:80])
             )
             return
         self.queued[id(handle)] = task
         if (it := known(task)) is None:
-            it, cause = self.adopt(task, task.get_coro(), task.get_name()), BY_BIRTH
+            it, cause = self.adopt(task, task.get_coro(), frames.caller(frames.here())), BY_BIRTH
         if task is self.task:
             it.gives_way = True
         else:
             self.emit(pack_pair(wire.READY, it.number, cause))
 
     def begin_timer(self, handle: Any) -> None:
-        callback, owner, kind = handle._callback, self.task, CALLBACK
-        name = callback_name(callback)
-        if name == "_set_result_unless_cancelled":
-            kind = SLEEP
-        elif name in _TIMEOUTS:
-            is_bound = type(callback) in (MethodType, BuiltinFunctionType)
-            bound: Any = callback.__self__ if is_bound else None
-            kind = TIMEOUT
-            if name == "cancel":
-                owner = bound
-            elif class_name(type(bound)) == "Timeout":
-                owner = bound._task
-        it = known(owner) if asyncio.isfuture(owner) else None
+        frames.hide_ours_from_debug_mode(handle)
+        callback, owner, kind = handle._callback, self.current().task, SLEEP
+        if callback is not callbacks.SLEEP_ENDS:
+            owner = callbacks.timed_out_task(callback, owner)
+            kind = CALLBACK if owner is None else TIMEOUT
+        it = known(owner)
+        it = it if it and it.watch is self else None
         self.callbacks += 1
         serial = self.timers[id(handle)] = self.callbacks & NOBODY
         if kind != SLEEP:
@@ -229,7 +222,7 @@ class Watch(deque[Any]):
             _number(it),
             where,
         )
-        self.emit(record + wire.text(name[:80]) if it is None or kind == CALLBACK else record)
+        self.emit(record + wire.text(callbacks.name_of(callback)[:80]) if it is None else record)
 
     def end_timer(self, serial: int, fired: bool) -> None:
         self.timeouts.discard(serial)
@@ -244,19 +237,10 @@ class Watch(deque[Any]):
     def begin_step(self, task: Any, waker: Any) -> None:
         it = task._loopdbg
         wire.budget -= 1
-        if wire.budget < 0:
-            self.note_received()
-            wire.stop_at_limit()
         if Watch.delay is not None:
             Watch.delay(self, it)
         self.task, self.cause, it.gives_way = task, it.number, False
-        self.emit(
-            _pack_step(
-                wire.STEP,
-                it.number,
-                (clock.monotonic() if clock.flowing else clock.now) - self.origin,
-            )
-        )
+        self.emit(_pack_step(wire.STEP, it.number, clock.read() - self.origin))
         if waker is not None or (waker is not False and task._must_cancel):
             self._note_throw(task, waker)
 
@@ -281,30 +265,27 @@ class Watch(deque[Any]):
 
     def end_step(self, task: Any, coro: Any, frame: FrameType | None) -> None:
         """`frame` is the task's outermost, which still knows its line after it has returned."""
-        try:
-            gives_way = task._loopdbg.gives_way
-            if task._state != "PENDING":
-                self._finish(task, frame)
-            elif (
-                frame
-                and not wire.detailed
-                and type(inner := coro.cr_await) is CoroutineType
-                and inner.cr_code is frames.leaf
-                and (where := frames.place(frame))
-            ):
-                # The commonest wait, a sleep in the task's own function, needs no more looking.
-                self.emit(_pack_parked(wire.PARKED, gives_way, where))
-            else:
-                if not gives_way:
-                    Watch.on_park(self, task, frames.stack(coro))
-                detail, where = frames.describe(coro)
-                self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
-            if self.recent and (failed := len(self.failed)):
-                self.unnoted += 1
-                if failed < FEW or failed <= self.unnoted:
-                    self.note_received()
-        except (AttributeError, KeyError, TypeError) as error:
-            refuse_internals(error)
+        gives_way = task._loopdbg.gives_way
+        if task._state != "PENDING":
+            self._finish(task, frame)
+        elif (
+            frame
+            and not wire.detailed
+            and type(inner := coro.cr_await) is CoroutineType
+            and inner.cr_code is frames.leaf
+            and (where := frames.place(frame))
+        ):
+            # The commonest wait, a sleep in the task's own function, needs no more looking.
+            self.emit(_pack_parked(wire.PARKED, gives_way, where))
+        else:
+            if not gives_way:
+                Watch.on_park(self, task, frames.stack(coro))
+            detail, where = frames.describe(coro)
+            self.send(detail + _pack_parked(wire.PARKED, gives_way, where))
+        if self.recent and (failed := len(self.failed)):
+            self.unnoted += 1
+            if failed < FEW or failed <= self.unnoted:
+                self.note_received()
 
     def _finish(self, task: Any, frame: FrameType | None) -> None:
         error, where = task._exception, frames.place(frame) if frame else 0
@@ -325,48 +306,18 @@ class Watch(deque[Any]):
             earlier = source.raised_at if source else None
             origin = task._loopdbg.raised_at = frames.origin(error, earlier)
             outcome = b"\1" + frames.raised(error, origin) + wire.u32(_number(source))
-            self.failed.add(task)
-            self.recent.append(weakref.ref(task))
         self.send(wire.output() + bytes([wire.ENDED]) + wire.u64(where) + outcome)
         if task._state == "CANCELLED":
             self.emit(pack_number(wire.RECEIVED, task._loopdbg.number))
+        elif error is not None:
+            self.failed[task._loopdbg.number] = weakref.ref(task)
+            self.recent.append(weakref.ref(task))
 
-    def note_received(self, *tasks: Any) -> None:
-        if not tasks:
-            self.unnoted = 0
-        for task in tasks or list(self.failed):
-            if not task._log_traceback:
-                self.failed.discard(task)
-                self.send(pack_number(wire.RECEIVED, task._loopdbg.number))
-
-
-# The type of the callback with which a task that yields nothing queues its next step.
-STEP: type | None = None
-
-
-def learn_step_type() -> None:
-    """Starts a task on a stand-in for a loop, which only notes what is queued."""
-
-    class Probe:
-        def get_debug(self) -> bool:
-            return False
-
-        def call_soon(self, callback: Any, context: object) -> None:
-            global STEP
-            STEP = type(callback)
-
-    async def nothing() -> None: ...
-
-    coro, probe = nothing(), Probe()
-    task: Any = asyncio.Task(coro, loop=probe, name="probe")  # type: ignore[arg-type]
-    task._log_destroy_pending = False
-    coro.close()
-    # These are the private parts that the driver reads.
-    _ = (
-        task._state,
-        task._must_cancel,
-        task._fut_waiter,
-        task._exception,
-        task._result,
-        task._log_traceback,
-    )
+    def note_received(self) -> None:
+        """A task that is freed with its exception unreceived has left `failed` by being logged."""
+        self.unnoted = 0
+        for number, reference in self.failed.copy().items():
+            task = reference()
+            if task is None or not task._log_traceback:
+                self.failed.pop(number, None)
+                self.send(pack_number(wire.RECEIVED, number))

@@ -1,12 +1,11 @@
 """The channel to loopdbg. `records.rs` reads what is written here.
 
 Records gather in a file-backed buffer and go down a pipe in batches. If this process dies, loopdbg
-reads the rest from the file. The buffer starts with the stream position of its first record, and a
-zero byte follows its last.
+reads the rest from the file. The buffer starts with the stream position of its first record and a
+byte that loopdbg sets when the program is interrupted. A zero byte follows its last record.
 """
 
 import _thread
-import fcntl
 import mmap
 import os
 import select
@@ -14,6 +13,8 @@ from collections.abc import Callable
 from io import FileIO
 from struct import Struct
 from typing import NoReturn
+
+from .system import out_of_the_way
 
 # The first byte of each record.
 (
@@ -60,14 +61,34 @@ from typing import NoReturn
     IDLE,
     FORK_ENDED,
     STRAY,
-) = range(1, 44)
+    NOTE,
+    WAKER,
+    UNSEALED,
+) = range(1, 47)
+
+# The kinds of `EXITING`.
+ORDERLY, RAISED, PIPE_CLOSED, EXEC = range(4)
+# The kinds of `NOTE`.
+(
+    WATCHING_FAILED,
+    STARTED_PROCESS,
+    FORKED,
+    UVLOOP,
+    TRIO,
+    FOREIGN_LOOP,
+    FAKES_TIME,
+    UNWOKEN,
+) = range(8)
 
 SIZE = 1 << 18
 # The owner flushes between steps once this much is waiting, so a step has room for the rest.
 FULL = 1 << 15
-START = 8
-SIGKILL = 9
+# Where the byte about an interrupt is, what it can say, and where the records start.
+INTERRUPT = 8
+BY_NOBODY, BY_USER, BY_LOOPDBG = range(3)
+START = 16
 SPINS = 60
+NO_LIMIT = 1 << 64
 
 u32 = Struct("<I").pack
 u64 = Struct("<Q").pack
@@ -77,19 +98,34 @@ lock = _thread.RLock()
 buffer = mmap.mmap(-1, SIZE)
 # Only this thread may call `write`.
 owner = _thread.get_ident()
-commands = -1
-# How many threads of the process are the driver's.
-own_threads = 0
 # Whether to record locals, and which step printed what.
 detailed = False
-# Whether this is a process that the program forked.
-is_detached = False
+# Whether anybody hears the records. Nobody does in a fork of the program's, or after a failure.
+is_connected = False
+# Whether loopdbg has a processor to itself, and so answers within microseconds.
+expects_quick_answers = False
 # How many more steps the run may take, in all its loops.
 budget = 0
 
-_pipe = _lifeline = -1
-_is_forking = False
+
+class Descriptor:
+    """A descriptor of ours, which the program may close and then reuse for a file of its own."""
+
+    def __init__(self, inherited: int) -> None:
+        self.number = out_of_the_way(inherited)
+        self.identity = os.fstat(self.number)
+
+    def is_ours(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self.number), self.identity)
+        except OSError:
+            return False
+
+
+_records: Descriptor
+_commands: Descriptor
 _answers = select.poll()
+_inbox = bytearray()
 _sent = START
 _position = 0
 # How much has gone to stdout and to stderr. Unless `detailed`, they always say 0.
@@ -98,66 +134,43 @@ _tell_err: Callable[[], int] = int
 _printed = 0
 
 
-def connect(pipe: int, commands_fd: int, spill: int, lifeline: int) -> None:
-    """Moves our descriptors out of the program's way, and ties our life to loopdbg's."""
-    global _pipe, _lifeline, commands, buffer, _tell_out, _tell_err
-    _pipe, commands, _lifeline = aside(pipe), aside(commands_fd), aside(lifeline)
+def connect(records: int, commands: int, spill: int) -> None:
+    global _records, _commands, buffer, _tell_out, _tell_err, is_connected
+    _records, _commands = Descriptor(records), Descriptor(commands)
     buffer = mmap.mmap(spill, SIZE)
     os.close(spill)
-    _answers.register(commands, select.POLLIN)
+    _answers.register(_commands.number, select.POLLIN)
     buffer.seek(START)
     if detailed:
-        _tell_out, _tell_err = (FileIO(aside(os.dup(it)), "w", False).tell for it in (1, 2))
-    _tie()
-    os.register_at_fork(after_in_child=_disconnect)
+        _tell_out, _tell_err = (
+            FileIO(out_of_the_way(os.dup(it)), "w", False).tell for it in (1, 2)
+        )
+    is_connected = True
 
 
-def _tie() -> None:
-    """The kernel signals our whole group when the far end closes, however loopdbg ended."""
-    os.setsid()
-    fcntl.fcntl(_lifeline, fcntl.F_SETOWN, -os.getpid())
-    if hasattr(fcntl, "F_SETSIG"):
-        fcntl.fcntl(_lifeline, fcntl.F_SETSIG, SIGKILL)
-    fcntl.fcntl(_lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    # It may have closed while the interpreter was starting, and then no signal will come.
-    closed = select.poll()
-    closed.register(_lifeline, select.POLLIN)
-    if closed.poll(0):
-        os._exit(1)
-
-
-def fork() -> int:
-    """Forks a child that takes over the channel. The parent must only wait for it."""
-    global _is_forking, _sent
-    _is_forking, _sent = True, START
+def rewind() -> None:
+    """Empties the buffer for the next fork, which takes over the channel while we wait for it."""
+    global _sent
+    _sent, buffer[INTERRUPT] = START, BY_NOBODY
     buffer.seek(START)
-    child = os.fork()
-    _is_forking = False
-    if child == 0:
-        _tie()
-    return child
 
 
-def aside(descriptor: int) -> int:
-    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 200)
-    os.close(descriptor)
-    return moved
-
-
-def _disconnect() -> None:
-    """A process that the program forks is not recorded."""
-    global _pipe, commands, buffer, lock, owner, _sent, is_detached, own_threads
-    if _is_forking:
-        return
-    is_detached, own_threads = True, 0
+def disconnect() -> None:
+    """From here on, records are thrown away."""
+    global buffer, lock, owner, _sent, is_connected, _tell_out, _tell_err, budget
+    is_connected, budget, _tell_out, _tell_err = False, NO_LIMIT, int, int
     buffer, lock, owner, _sent = mmap.mmap(-1, SIZE), _thread.RLock(), _thread.get_ident(), START
     buffer.seek(START)
-    _pipe = commands = os.open(os.devnull, os.O_RDWR)
 
 
 def text(string: str) -> bytes:
     data = string.encode("utf-8", "backslashreplace")
     return u32(len(data)) + data
+
+
+def note(kind: int, detail: str = "") -> None:
+    """Tells of something that bears on how the run is watched."""
+    send(bytes([NOTE, kind]) + text(detail))
 
 
 def send(record: bytes) -> None:
@@ -170,7 +183,7 @@ def send(record: bytes) -> None:
         flush()
         _write_all(record)
         _position += len(record)
-        buffer[:START] = u64(_position)
+        buffer[:INTERRUPT] = u64(_position)
 
 
 def write(record: bytes) -> None:
@@ -185,50 +198,80 @@ def write(record: bytes) -> None:
 def flush() -> None:
     global _sent, _position
     with lock:
-        end = buffer.tell()
-        _write_all(buffer[_sent:end])
-        _sent = end
+        # A signal handler or a finalizer can add records while these are on their way.
+        while _sent < (end := buffer.tell()):
+            waiting, _sent = buffer[_sent:end], end
+            _write_all(waiting)
+            if _thread.get_ident() != owner:
+                return
         if end > FULL and _thread.get_ident() == owner:
+            buffer.seek(START)
+            _sent = START
             buffer[START:end] = bytes(end - START)
             _position += end - START
-            buffer[:START] = u64(_position)
-            _sent = START
-            buffer.seek(START)
+            buffer[:INTERRUPT] = u64(_position)
 
 
 def _write_all(data: bytes) -> None:
-    while data:
-        data = data[os.write(_pipe, data) :]
+    global is_connected
+    # A daemon closes every descriptor. loopdbg sees the pipe close, and says that watching ended.
+    is_connected = is_connected and _records.is_ours()
+    while data and is_connected:
+        data = data[os.write(_records.number, data) :]
 
 
-def receive(is_soon: bool = False) -> bytes:
+def receive() -> bytes:
     """Flushes, then waits for loopdbg's next message."""
+    while not (message := _next_message()):
+        pass
+    return message
+
+
+def await_acknowledgement(record: int) -> None:
+    """Sends a record that loopdbg answers with an empty message, and drops all before that."""
+    send(bytes([record]))
+    while _next_message():
+        pass
+
+
+def _next_message() -> bytes:
     flush()
     # Staying awake for an answer that takes microseconds is quicker than being woken by it.
-    for _ in range(SPINS if is_soon and own_threads else 0):
+    for _ in range(SPINS if expects_quick_answers and not _inbox else 0):
         if _answers.poll(0):
             break
-    data = os.read(commands, 4096)
-    while len(data) < 4 or len(data) < 4 + int.from_bytes(data[:4], "little"):
-        more = os.read(commands, 1 << 16)
-        if not more:
+    while len(_inbox) < (end := 4 + int.from_bytes(_inbox[:4], "little")):
+        if not (more := is_connected and os.read(_commands.number, 1 << 16)):
             raise EOFError("only the process that loopdbg started can use its loop")
-        data += more
-    return data[4:]
+        _inbox.extend(more)
+    message = bytes(_inbox[4:end])
+    del _inbox[:end]
+    return message
 
 
 def refuse(why: str) -> NoReturn:
-    """Ends a run that loopdbg cannot do."""
+    """Ends a run that loopdbg cannot do, before the program has anything to clean up."""
     send(bytes([REFUSAL]) + text(why))
+    flush()
     os._exit(2)
 
 
-def stop_at_limit() -> None:
-    """Comes before a step that is over the budget. A fork of the program's has none."""
-    if not is_detached:
-        send(bytes([SPENT]))
-        receive()
-        os._exit(0)
+def withdraw(why: str) -> NoReturn:
+    """Ends a run that loopdbg cannot go on with, through the program's `finally` blocks."""
+    send(bytes([REFUSAL]) + text(why))
+    raise SystemExit(2)
+
+
+def stop_at_limit() -> bool:
+    """Comes before a step that is over the budget. Says whether loopdbg has interrupted the
+    program for that, which it does not if the program is shutting down already.
+    """
+    global budget
+    budget = NO_LIMIT
+    if not is_connected or buffer[INTERRUPT] != BY_NOBODY:
+        return False
+    await_acknowledgement(SPENT)
+    return True
 
 
 def output() -> bytes:

@@ -1,0 +1,164 @@
+//! Under `run` we stand where the program would, so the signals that we get are meant for it.
+
+use std::io::{self, Read, Write};
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::SigSet;
+use rustix::process::Signal;
+use signal_hook::iterator::Signals;
+
+use super::job::{Job, Placement, shell};
+use super::signals::is_hangup_ignored;
+use super::terminal::SavedModes;
+
+const RELAYED: [Signal; 7] = {
+    use Signal as S;
+    [S::INT, S::TERM, S::HUP, S::QUIT, S::USR1, S::USR2, S::TSTP]
+};
+
+/// `timeout` and some launchers send a signal twice, to us and to our group.
+const ECHO: Duration = Duration::from_millis(100);
+
+/// How long a program has to suspend itself, perhaps after putting its screen away.
+const SUSPENSION: Duration = Duration::from_millis(200);
+
+/// Answers each line, until a signal to our whole process group kills it.
+const WITNESS: &str = "ulimit -c 0; while read -r _; do echo; done";
+
+pub(crate) struct Relay {
+    signals: Signals,
+    witness: Option<Child>,
+    latest: Option<(Signal, Instant)>,
+    modes: SavedModes,
+}
+
+/// A signal that asks the program to end.
+#[derive(Clone, Copy)]
+pub(crate) struct Received {
+    pub signal: Signal,
+    is_for_group: bool,
+    /// Whether the program got it at the same moment as we did.
+    pub has_arrived: bool,
+}
+
+impl Relay {
+    /// Takes the signals from now on, and notes the terminal's modes.
+    pub fn open() -> io::Result<Self> {
+        let relayed = RELAYED.into_iter().filter(|it| *it != Signal::HUP || !is_hangup_ignored());
+        let signals = Signals::new(relayed.map(Signal::as_raw))?;
+        Ok(Self { signals, witness: Some(witness()?), latest: None, modes: SavedModes::now() })
+    }
+
+    /// Without a terminal the program gains nothing by being beside us.
+    pub fn placement(&self) -> Placement {
+        if self.modes.has_terminal() { Placement::BesideUs } else { Placement::Apart }
+    }
+
+    /// The next signal that asks the program to end. Others are passed on here.
+    pub fn receive(&mut self, job: &mut Job) -> Option<Received> {
+        while let Some(signal) = self.signals.pending().next().and_then(Signal::from_named_raw) {
+            if signal == Signal::TSTP {
+                suspend(job);
+                continue;
+            }
+            let is_for_group = self.has_hit_witness();
+            let has_arrived = is_for_group && job.is_in_our_group();
+            let received = Received { signal, is_for_group, has_arrived };
+            if ![Signal::INT, Signal::TERM, Signal::HUP].contains(&signal) {
+                received.pass_on(job);
+            } else if !self.latest.is_some_and(|(it, when)| it == signal && when.elapsed() < ECHO) {
+                self.latest = Some((signal, Instant::now()));
+                job.find_members();
+                return Some(received);
+            }
+        }
+        None
+    }
+
+    /// Puts the terminal's modes back. After a program that `has_finished` in a pipeline, they may
+    /// be a pager's.
+    pub fn restore_terminal(&self, has_finished: bool) {
+        self.modes.restore(has_finished);
+    }
+
+    /// No portable call tells whether a signal was sent to a process or to its group.
+    fn has_hit_witness(&mut self) -> bool {
+        // The kernel signals a group's members one after another.
+        std::thread::sleep(Duration::from_millis(2));
+        let Some(Child { stdin: Some(ask), stdout: Some(answer), .. }) = &mut self.witness else {
+            return false;
+        };
+        let is_dead = writeln!(ask).is_err()
+            || (super::is_readable(answer, Duration::from_secs(2))
+                && answer.read_exact(&mut [0]).is_err());
+        if is_dead {
+            self.dismiss_witness();
+            self.witness = witness().ok();
+        }
+        is_dead
+    }
+
+    fn dismiss_witness(&mut self) {
+        if let Some(mut witness) = self.witness.take() {
+            let _ = witness.kill();
+            let _ = witness.wait();
+        }
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.dismiss_witness();
+    }
+}
+
+impl Received {
+    /// Sends it to the program, unless it has arrived. SIGINT always means Ctrl-C, which is for
+    /// the whole job.
+    pub fn pass_on(self, job: &mut Job) {
+        match self {
+            Self { has_arrived: true, .. } => {}
+            Self { is_for_group: true, signal, .. } => job.signal_all(signal),
+            Self { signal: Signal::INT, .. } => job.signal_all(Signal::INT),
+            Self { signal, .. } => job.signal_program(signal),
+        }
+    }
+}
+
+fn witness() -> io::Result<Child> {
+    shell(WITNESS).stdout(Stdio::piped()).spawn()
+}
+
+/// Returns when we are resumed.
+fn suspend(job: &mut Job) {
+    if !job.is_in_our_group() {
+        job.signal_all(Signal::TSTP);
+    }
+    let started = Instant::now();
+    while !job.is_suspended() && started.elapsed() < SUSPENSION {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    if !job.is_suspended() {
+        job.signal_all(Signal::STOP);
+    }
+    let _ = signal_hook::low_level::raise(Signal::STOP.as_raw());
+    job.signal_all(Signal::CONT);
+}
+
+/// Keeps the relayed signals from this thread until the guard is dropped.
+///
+/// Their handler then runs on the thread that reads the program's records. So that thread knows of
+/// a signal before it reads any record of the program's reaction to it.
+pub(crate) fn leave_signals_to_other_threads() -> impl Drop {
+    struct Guard(SigSet);
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            let _ = self.0.thread_unblock();
+        }
+    }
+    let relayed = RELAYED.map(|it| nix::sys::signal::Signal::try_from(it.as_raw()));
+    let guard = Guard(relayed.into_iter().flatten().collect());
+    let _ = guard.0.thread_block();
+    guard
+}

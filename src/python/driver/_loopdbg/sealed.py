@@ -1,0 +1,99 @@
+"""Abandons a run that skips time before it first touches anything outside its process.
+
+The outside world keeps the true time, so only a run that never meets it may use another.
+"""
+
+import os
+import sys
+from types import FrameType
+from typing import Any, NoReturn
+
+from . import frames, hooks, system, wire
+
+_CHANGE_A_FILE = "change a file"
+_START_A_PROCESS = "start a process"
+_CALL_NATIVE_CODE = "call native code"
+
+# By the start of an audit event's name. `open`, `import` and `socket.__new__` need a closer look.
+_EFFECTS = {
+    _CHANGE_A_FILE: (
+        "os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.link", "os.symlink", "os.truncate",
+        "os.chmod", "os.chown", "os.chflags", "os.utime", "os.setxattr", "os.lockf",
+        "fcntl.flock", "fcntl.lockf",
+    ),
+    _START_A_PROCESS: (
+        "subprocess.", "_posixsubprocess.", "os.system", "os.exec", "os.fork", "os.posix_spawn",
+        "os.spawn",
+    ),
+    "send a signal": ("os.kill", "signal.pthread_kill"),
+    "start a thread": ("_thread.start",),
+    "use a socket": ("socket.",),
+    "use SQLite": ("sqlite3.",),
+    "write to the system log": ("syslog.",),
+    _CALL_NATIVE_CODE: ("ctypes.",),
+}  # fmt: skip
+# Modules of the standard library that act without an audit event.
+_UNAUDITED = {
+    "_dbm": _CHANGE_A_FILE,
+    "_gdbm": _CHANGE_A_FILE,
+    "_tkinter": _CALL_NATIVE_CODE,
+    "_interpreters": _CALL_NATIVE_CODE,
+    "multiprocessing.resource_tracker": _START_A_PROCESS,
+    "multiprocessing.synchronize": _START_A_PROCESS,
+}
+_WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_IMPORTER = vars(sys.modules["_frozen_importlib_external"])
+
+# The events that have been found to touch nothing, whatever their arguments.
+_harmless = {"socket.gethostname"}
+
+
+def seal() -> None:
+    for name in ("mkfifo", "mknod"):
+        if hasattr(os, name):
+            hooks.before(os, name, lambda *_, **__: abandon(_CHANGE_A_FILE))
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    if event not in _harmless and (effect := _effect(event, args, frames.here().f_back)):
+        abandon(effect)
+
+
+def _effect(event: str, args: tuple[Any, ...], caller: FrameType | None) -> str | None:
+    if event == "import":
+        name, path = args[:2]
+        is_native = path is not None and not system.is_standard_extension(path)
+        return f"load the native module {name}" if is_native else _UNAUDITED.get(name)
+    if event == "open":
+        path, _, flags = args
+        writes = flags & _WRITES and type(path) is not int and path != os.devnull
+        effect = _CHANGE_A_FILE if writes else None
+    elif event == "socket.__new__" and _is_loops_own(caller):
+        return None
+    else:
+        effect = next((it for it, starts in _EFFECTS.items() if event.startswith(starts)), None)
+        if effect is None:
+            _harmless.add(event)
+    is_bytecode = effect is _CHANGE_A_FILE and caller is not None and caller.f_globals is _IMPORTER
+    return None if is_bytecode else effect
+
+
+def _is_loops_own(frame: FrameType | None) -> bool:
+    """Whether this socket is an end of the pair through which a loop wakes itself."""
+    loop = sys.modules["asyncio.selector_events"].BaseSelectorEventLoop
+    while frame is not None and frame.f_code is not loop._make_self_pipe.__code__:
+        frame = frame.f_back
+    return frame is not None
+
+
+def abandon(effect: str) -> NoReturn:
+    """Ends the process at once, since even a `finally` block would run on the false clock."""
+    frame: FrameType | None = frames.here()
+    while frame is not None and not frames.is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    if frame is not None:
+        effect += f" at {os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    wire.send(bytes([wire.UNSEALED]) + wire.text(effect))
+    wire.flush()
+    os._exit(0)

@@ -1,0 +1,47 @@
+//! What a report says of how the run was watched, and of a shutdown that hung.
+
+use super::words::Words;
+use super::writer::{Line, Tone, Writer};
+use crate::diagnosis::{Knots, Summary};
+use crate::event::{Ending, Stop};
+use crate::text::harmless;
+
+pub(super) fn notes(run: &Summary) -> impl Iterator<Item = Line> {
+    run.notes_that_matter().map(|note| heading(harmless(&note.to_string()).into()))
+}
+
+/// The account of a shutdown that did not end by itself.
+pub(super) fn hang(run: &Summary) -> Vec<Line> {
+    let Some(shutdown) = run.shutdown.as_deref() else { return Vec::new() };
+    let text = match shutdown.ending {
+        None => return Vec::new(),
+        Some(Ending::Deadlock) => "Then its shutdown deadlocked, and it was interrupted again.",
+        Some(Ending::Stopped(Stop::Interrupted)) => {
+            "Then its shutdown hung, and a second Ctrl-C killed it."
+        }
+        Some(_) => "Then its shutdown outlasted --grace, and it was ended by force.",
+    };
+    account(shutdown, text)
+}
+
+/// The account of a shutdown that is taking long.
+pub(crate) fn so_far(run: &Summary) -> Vec<Line> {
+    let text = "Its shutdown has not ended. A second Ctrl-C kills it.";
+    run.shutdown.as_deref().map_or_else(|| vec![heading(text.into())], |it| account(it, text))
+}
+
+fn account(shutdown: &Summary, text: &str) -> Vec<Line> {
+    let lines = vec![heading(text.into())];
+    let Some(state) = shutdown.reported().filter(|_| shutdown.is_watched()) else { return lines };
+    let mut writer = Writer { words: Words::new(shutdown, state), lines };
+    let knots = Knots::find(state, state.deadlocked);
+    writer.cycles(&knots);
+    writer.causes();
+    writer.unfinished(&knots);
+    // The steps of a shutdown are in no history, so there is nowhere to link to.
+    writer.lines.into_iter().map(|line| Line { link: None, ..line }).collect()
+}
+
+fn heading(text: String) -> Line {
+    Line { text, tone: Tone::Heading, link: None }
+}

@@ -1,0 +1,20 @@
+//! The clocks that an asyncio program can run on.
+
+use strum::Display;
+
+#[derive(Debug, Clone, Copy, PartialEq, Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Clock {
+    Real,
+    /// Time is skipped whenever nothing outside the loop can act.
+    Virtual,
+    /// Virtual, in a run that is abandoned before it first touches anything outside its process.
+    Sealed,
+}
+
+impl Clock {
+    /// The value of `--clock` that gives the same run.
+    pub fn flag(self) -> &'static str {
+        if self == Self::Real { "real" } else { "virtual" }
+    }
+}

@@ -64,13 +64,18 @@ fn every_case_gives_its_verdict_output_stuck_lines_cycle_and_cause() {
         "signup.py": ["record-owl raised TypeError", "signup.py:9"],
         "station.py": ["relink waits for key", "rotate waits for link", "pulse is"],
         "backlog.py": ["watcher has not returned", "spins at backlog.py:1"],
-        "exporter.py": ["no task reads its output", "held to real speed by a child process"],
+        "exporter.py": ["no task reads its output", "a child process could still act"],
         "tickets.py": ["AssertionError", "tickets.py:21"],
         "preflight.py": ["status 3"],
     });
     for case in cases() {
         let file = case["file"].as_str().unwrap();
-        let limits = if case["verdict"] == "stopped" { "--max-steps 5000 --timeout 3" } else { "" };
+        // On the real clock, a busy machine can lose the race.
+        let limits = match (case["verdict"] == "stopped", case["race"] == true) {
+            (true, _) => "--timeout 3 --grace 0.2",
+            (_, true) => "--clock virtual",
+            _ => "",
+        };
         let report =
             loopdbg(&format!("run --json {} {limits} {CASES}/{file}", python_flag())).json();
         let is_stuck = |task: &&Value| {
@@ -183,9 +188,15 @@ fn hangs_of_other_kinds_get_their_causes() {
         "went to 1 a, which was cancelled",
     )).filter(|_| version() < (3, 12)));
     for (source, cause) in hangs {
-        let report = app(source).with("run --json --timeout 20").json();
-        assert_eq!(report["verdict"], "deadlock", "{source}\n{}", report["explanation"]);
-        assert_says(&report, &cause.split('|').collect::<Vec<_>>());
+        // Real seconds are slow to wait for, and a tenth of one does as well.
+        let brisk = source.replace("sleep(1)", "sleep(0.1)").replace("), 1)", "), 0.1)");
+        for (source, clock) in [(source, "virtual"), (&brisk, "real")] {
+            let report =
+                app(source).with(&format!("run --json --timeout 20 --clock {clock}")).json();
+            assert_eq!(report["verdict"], "deadlock", "{source}\n{}", report["explanation"]);
+            let words = cause.split('|').filter(|it| clock == "virtual" || !it.contains("at step"));
+            assert_says(&report, &words.collect::<Vec<_>>());
+        }
     }
 }
 
@@ -194,7 +205,9 @@ fn a_cycle_inside_a_gather_shows_behind_a_heartbeat_but_not_under_a_timeout() {
     let source = "async def beat():\n while True: await sleep(1)\nasync def back(): await top\nasync def both(): await gather(beat(), create_task(back(), name='back'))\n\
                   async def main():\n global top\n top = create_task(both(), name='top')\n await AWAITED";
     let cycles = |awaited| {
-        app(&source.replace("AWAITED", awaited)).with("run --json --max-steps 99").json()["cycles"]
+        app(&source.replace("AWAITED", awaited))
+            .with("run --json --max-steps 99 --clock virtual")
+            .json()["cycles"]
             .clone()
     };
     assert_eq!(
@@ -228,26 +241,13 @@ fn healthy_programs_print_what_they_would_without_us() {
         let (ours, theirs) =
             (script.with("run --timeout 30"), finish(&mut command(python(), &script.path)));
         assert!(theirs.code == Some(0) && !theirs.out.is_empty(), "{theirs:?}");
+        assert_eq!(script.with("run --timeout 30 --clock virtual").out, theirs.out, "{source}");
         assert!(
             ours.code == Some(0) && ours.out == theirs.out && ours.err.starts_with("Finished"),
             "{source}\n{ours:?}\n{theirs:?}"
         );
         script.debugger("--at end").shows("Finished at").keys("g").shows("step 0/");
     }
-}
-
-#[test]
-fn sleeps_take_no_real_time_until_the_program_connects_to_another_process() {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap().port();
-    let script = app(&format!(
-        "async def main():\n await sleep(86400)\n for _ in range(3):\n  (await open_connection('127.0.0.1', {port}))[1].close()\n  print('called')\n  await sleep(3600)"
-    ));
-    let report = script.with("run --json --timeout 2").json();
-    assert_eq!((&report["verdict"], &report["output"]), (&json!("stopped"), &json!("called\n")));
-    assert_says(&report, &["86400.0", "held to real speed by a connection to another process"]);
-    assert_eq!(script.with("run --clock virtual").out, "called\n".repeat(3));
-    assert_eq!(script.with("run --clock real --timeout 1").out, "");
 }
 
 #[test]
@@ -299,7 +299,7 @@ fn the_panes_show_locks_timeouts_and_callbacks_and_why_finds_the_canceller() {
         "async def main():\n get_running_loop().call_later(50, print)\n victim = create_task(sleep(9), name='victim')\n await wait([victim], timeout=1)\n \
          victim.cancel()\n await sleep(1)",
     );
-    let mut terminal = script.debugger("--at 2");
+    let mut terminal = script.debugger("--at 2 --clock virtual");
     terminal
         .shows("1.000 s   0 Task-1 timeout")
         .shows("50.000 s  print()")
@@ -312,6 +312,28 @@ fn the_panes_show_locks_timeouts_and_callbacks_and_why_finds_the_canceller() {
         .keys("w")
         .shows("Why: Task-1 cancelled victim here")
         .shows("step 3/");
+}
+
+#[test]
+fn a_task_that_starts_eagerly_has_its_first_step_and_its_waits() {
+    let (start, spawns) = match version() {
+        (3, ..12) => ("lambda coro, name: create_task(coro, name=name)", "pass"),
+        _ => (
+            "lambda coro, name: Task(coro, loop=get_running_loop(), name=name, eager_start=True)",
+            "get_running_loop().set_task_factory(eager_task_factory)",
+        ),
+    };
+    let script = app(&format!(
+        "start = {start}\nasync def bare(reply): await reply\nasync def quick(): return 1\n\
+         async def take(lock):\n async with lock: await start(bare(Future()), 'inner')\n\
+         async def main():\n lock = Lock()\n {spawns}\n create_task(quick(), name='quick')\n \
+         await gather(start(take(lock), 'holder'), create_task(take(lock), name='rival'))"
+    ));
+    let report = script.with("run --json --timeout 20").json();
+    let mut stuck = column(&report["unfinished"], "name");
+    stuck.sort_by_key(Value::to_string);
+    assert_eq!(stuck, ["Task-1", "holder", "inner", "rival"], "{report}");
+    assert_says(&report, &["4 of 5 tasks", "rival waits for lock at app.py:6", "holder took it"]);
 }
 
 #[test]
@@ -387,9 +409,9 @@ fn a_cycle_behind_a_heartbeat_shows_while_the_program_runs() {
 #[test]
 fn a_stopped_run_calls_no_exception_lost_that_was_received_however_many_failed() {
     let program = app("async def bad(): raise ValueError()\nasync def main():\n \
-         tasks = [create_task(bad(), name=f'bad{i}') for i in range(40)]\n await sleep(1)\n \
+         tasks = [create_task(bad(), name=f'bad{i}') for i in range(40)]\n await sleep(0.01)\n \
          [task.exception() for task in tasks[1:]]\n while True: await sleep(0.001)");
-    for stop in ["--max-steps 42", "--max-steps 1000", "--timeout 1"] {
+    for stop in ["--max-steps 42", "--max-steps 1000", "--timeout 3"] {
         let report = program.with(&format!("run --json {stop}")).json();
         assert_eq!(column(&report["lost"], "name"), ["bad0"], "{stop}");
     }

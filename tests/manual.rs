@@ -17,6 +17,14 @@ fn the_tutorial_shows_what_it_says() {
     }
 }
 
+/// The text without what differs from run to run: real times, and the paths of kept recordings.
+fn steady(text: &str) -> String {
+    let varies = |word: &str| {
+        word.contains("/runs/") || word.parse::<f64>().is_ok_and(|_| word.contains('.'))
+    };
+    text.split(' ').filter(|word| !varies(word)).collect::<Vec<_>>().join(" ")
+}
+
 /// Each `$ loopdbg …` in a `console` block is followed by exactly what it prints.
 #[test]
 fn sample_output_is_what_the_commands_print() {
@@ -33,11 +41,8 @@ fn sample_output_is_what_the_commands_print() {
     assert!(!samples.is_empty());
     let folder = std::path::Path::new(common::LOOPDBG).parent().unwrap().display();
     for (command, expected) in samples.iter().map(|sample| sample.split_once('\n').unwrap()) {
-        assert_eq!(
-            common::shell(&format!("PATH='{folder}':$PATH; {command} 2>&1")).out,
-            expected,
-            "{command}"
-        );
+        let printed = common::shell(&format!("PATH='{folder}':$PATH; {command} 2>&1")).out;
+        assert_eq!(steady(&printed), steady(expected), "{command}");
     }
 }
 

@@ -365,7 +365,7 @@ fn a_ban_on_bytecode_holds_for_the_program_but_not_for_the_driver() {
     let found = |folder: &tempfile::TempDir| {
         shell(&format!("find '{}' -name '*.pyc'", folder.path().display())).out
     };
-    assert!(found(&temp).contains("/watch.") && found(&folder).is_empty());
+    assert!(found(&temp).contains("/wire.") && found(&folder).is_empty());
 }
 
 #[test]

@@ -153,12 +153,13 @@ fn bad_files_are_refused_and_a_failed_save_destroys_nothing() {
             "{ran:?}"
         );
         assert_eq!(script.with(&format!("run --save '{}'", path.display())).code, Some(2));
+        let cause = if bytes == b"import os" { "is not a recording" } else { "cannot save" };
         let full_disk = shell(&format!(
             "trap '' XFSZ; ulimit -f 1; '{LOOPDBG}' run swarm -n 9000 --save '{}' 2>&1 | tail -1",
             path.display()
         ));
         assert!(
-            full_disk.out.contains("cannot save") && std::fs::read(&path).unwrap() == bytes,
+            full_disk.out.contains(cause) && std::fs::read(&path).unwrap() == bytes,
             "{full_disk:?}"
         );
     }

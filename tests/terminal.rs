@@ -94,3 +94,10 @@ fn no_thread_wakes_while_idle() {
     };
     eventually(is_still, || "it kept waking".into());
 }
+
+#[test]
+fn pasted_text_is_not_keys_but_can_be_a_filter() {
+    let mut terminal = Terminal::loopdbg("family");
+    terminal.shows("step 0/").paste("sssq").shows("not taken for keys").shows("step 0/");
+    terminal.keys("G/").paste("coo\n").shows("/coo▏").keys("\rq").ends();
+}

@@ -144,8 +144,13 @@ impl Child {
         let placement = relay.as_ref().map_or(Placement::Apart, Relay::placement);
         let job = Job::start(&mut command, placement, passed.into(), |command, fds| {
             let detailed = matches!(streams, Streams::Kept | Streams::Recorded);
+            let terminal = match streams {
+                Streams::Muted => "none",
+                Streams::Kept => "lent",
+                _ => "shared",
+            };
             command.arg(format!(
-                "fds={fds} mode={mode} detailed={detailed} muted={is_muted} clock={clock}{}",
+                "fds={fds} mode={mode} detailed={detailed} terminal={terminal} clock={clock}{}",
                 if forks { " forks=true" } else { "" }
             ));
             command.arg(&script.name).args(&script.args);

@@ -20,6 +20,7 @@ fn stream(path: &str) -> Vec<u8> {
     while bytes.last() != Some(&(Tag::Deadlock as u8))
         || !matches!(child.wait_raw(&mut bytes), Heard::Silence)
     {
+        child.poke(false);
         assert!(!matches!(child.wait_raw(&mut bytes), Heard::Gone(_)));
     }
     bytes

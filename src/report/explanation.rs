@@ -25,7 +25,7 @@ impl Explanation {
         let Some(state) = run.reported() else {
             let verdict = Line { text: without_a_loop(run), tone: Tone::Verdict, link: None };
             let rest = shutdown::notes(run).filter(|note| note.text != verdict.text);
-            let rest: Vec<_> = rest.chain(shutdown::hang(run)).collect();
+            let rest: Vec<_> = rest.chain(shutdown::hang(run, &[])).collect();
             let lines = std::iter::once(verdict).chain(rest).collect();
             return Self { lines, loop_index: 0, knots: Knots::default(), fault: None };
         };
@@ -49,7 +49,8 @@ impl Explanation {
         }
         writer.timing();
         let first_lost = writer.lost().or(writer.strays());
-        writer.lines.extend(shutdown::notes(run).chain(shutdown::hang(run)));
+        let hang = shutdown::hang(run, &writer.lines);
+        writer.lines.extend(shutdown::notes(run).chain(hang));
         let fault = match &run.ending {
             _ if run.difference.is_some() => run.difference.as_ref().map(|it| At::Step(it.step)),
             Some(Ending::Failed(task)) => {

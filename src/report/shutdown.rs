@@ -10,8 +10,9 @@ pub(super) fn notes(run: &Summary) -> impl Iterator<Item = Line> {
     run.notes_that_matter().map(|note| heading(harmless(&note.to_string()).into()))
 }
 
-/// The account of a shutdown that did not end by itself.
-pub(super) fn hang(run: &Summary) -> Vec<Line> {
+/// The account of a shutdown that did not end by itself. If nothing has moved since the lines that
+/// were `told`, it is only its heading.
+pub(super) fn hang(run: &Summary, told: &[Line]) -> Vec<Line> {
     let Some(shutdown) = run.shutdown.as_deref() else { return Vec::new() };
     let text = match shutdown.ending {
         None => return Vec::new(),
@@ -21,7 +22,11 @@ pub(super) fn hang(run: &Summary) -> Vec<Line> {
         }
         Some(_) => "Then its shutdown outlasted --grace, and it was ended by force.",
     };
-    account(shutdown, text)
+    let mut lines = account(shutdown, text);
+    if lines[1..].iter().all(|line| told.iter().any(|it| it.text == line.text)) {
+        lines.truncate(1);
+    }
+    lines
 }
 
 /// The account of a shutdown that is taking long.

@@ -46,6 +46,9 @@ use crate::run::{Plan, Program, Run, spawn_worker};
 /// While the program or a jump is at work, frames come no faster than this.
 const FRAME: Duration = Duration::from_millis(30);
 
+/// How long a program that is resumed may take to send the records that it had made before.
+const CATCHING_UP: Duration = Duration::from_millis(300);
+
 /// What the debugger opens on.
 pub(crate) struct Opening {
     pub plan: Plan,
@@ -159,15 +162,20 @@ impl Screen {
 
     /// Lets the program have the terminal, as for `getpass`, until it has moved on.
     fn lend(&mut self, loan: Loan, app: &mut App) -> io::Result<()> {
-        let mut progress = || {
+        let (started, mut first_seen) = (Instant::now(), None);
+        let last = app.session.history.last();
+        self.terminal.lend(loan, |has_set_modes| {
             while app.session.work() {}
-            let history = &app.session.history;
-            (history.last(), history.summary.loops.len(), history.has_ended())
-        };
-        // Its latest steps may still be on their way, and must not be taken for new ones.
-        std::thread::sleep(FRAME * 3);
-        let before = progress();
-        self.terminal.lend(loan, || before.2 || progress() != before)?;
+            let summary = &app.session.history.summary;
+            let progress = (app.session.history.last(), summary.loops.len());
+            // The steps that it took before it was suspended come in only now.
+            let has_moved =
+                started.elapsed() > CATCHING_UP && *first_seen.get_or_insert(progress) != progress;
+            let is_in_step = summary.loops.iter().any(|it| it.in_step().is_some());
+            summary.ending.is_some()
+                || has_moved
+                || (has_set_modes && progress.0 > last && !is_in_step)
+        })?;
         app.dirty = true;
         Ok(())
     }

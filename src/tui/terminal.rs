@@ -147,8 +147,13 @@ impl Terminal {
         take(&self.out)
     }
 
-    /// Gives the terminal to the program until `is_done`, which is asked every so often.
-    pub fn lend(&mut self, mut loan: Loan, mut is_done: impl FnMut() -> bool) -> io::Result<()> {
+    /// Gives the terminal to the program until `is_done`, which is asked every so often, and told
+    /// whether the program has had modes of its own in force.
+    pub fn lend(
+        &mut self,
+        mut loan: Loan,
+        mut is_done: impl FnMut(bool) -> bool,
+    ) -> io::Result<()> {
         self.keyboard.pause();
         restore();
         writeln!(
@@ -156,8 +161,14 @@ impl Terminal {
             "The program is using the terminal. The debugger is back at its next step."
         )?;
         loan.begin()?;
-        while (loan.is_in_use() | !is_done()) && platform::ending_signal().is_none() {
-            std::thread::sleep(KEYBOARD_LOOK / 5);
+        let mut has_set_modes = false;
+        while platform::ending_signal().is_none() {
+            let is_in_use = loan.is_in_use();
+            has_set_modes |= is_in_use;
+            if is_done(has_set_modes) && !is_in_use {
+                break;
+            }
+            std::thread::sleep(KEYBOARD_LOOK / 10);
         }
         drop(loan);
         take(&self.out)?;

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test file uses a part")]
 
+pub mod running;
 pub mod terminal;
 
 use std::path::{Path, PathBuf};
@@ -100,6 +101,10 @@ pub fn ps(pid: u32, column: &str) -> String {
     finish(&mut command("ps", &format!("-o {column}= -p {pid}"))).out.trim().into()
 }
 
+pub fn is_gone(pid: u32) -> bool {
+    matches!(ps(pid, "stat").chars().next(), None | Some('Z'))
+}
+
 /// A Python file in a folder of its own, whose path has a space and an accent.
 pub struct Script {
     pub folder: tempfile::TempDir,
@@ -115,6 +120,17 @@ impl Script {
         let script = Self { folder, path };
         script.write("app.py", source);
         script
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(name)).unwrap_or_default()
+    }
+
+    /// loopdbg in the script's folder. `args` name the target.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = command(LOOPDBG, args);
+        command.current_dir(&self.folder);
+        command
     }
 
     pub fn write(&self, name: &str, source: impl AsRef<[u8]>) {
@@ -138,6 +154,11 @@ impl Script {
 /// `LOOPDBG_TEST_PYTHON` runs the tests on another interpreter.
 pub fn python() -> String {
     std::env::var("LOOPDBG_TEST_PYTHON").unwrap_or_else(|_| "python3".into())
+}
+
+/// That interpreter itself, without a version manager's script in front of it.
+pub fn executable_of_python() -> String {
+    finish(Command::new(python()).args(["-c", "import sys; print(sys.executable, end='')"])).out
 }
 
 pub fn python_flag() -> String {

@@ -63,6 +63,12 @@ impl Terminal {
         self.parser.lock().unwrap().screen().contents()
     }
 
+    /// As a terminal pastes: between marks, if the program has asked for them.
+    pub fn paste(&mut self, text: &str) -> &mut Self {
+        let is_marked = self.parser.lock().unwrap().screen().bracketed_paste();
+        self.keys(&if is_marked { format!("\x1b[200~{text}\x1b[201~") } else { text.into() })
+    }
+
     pub fn keys(&mut self, keys: &str) -> &mut Self {
         self.writer.write_all(keys.as_bytes()).unwrap();
         self
@@ -91,6 +97,7 @@ impl Terminal {
             let screen = parser.screen();
             !screen.alternate_screen()
                 && !screen.hide_cursor()
+                && !screen.bracketed_paste()
                 && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
                 && format!("{:?}", self.master.get_termios()) == self.modes_before
         };

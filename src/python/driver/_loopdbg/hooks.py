@@ -92,13 +92,19 @@ def hide_our_frame(error: BaseException) -> None:
 
 def give_up(error: Exception) -> None:
     """Ends the watching because our own code raised, and lets the program run on without it."""
-    if is_from_signal_handler(error):
+    # Near the recursion limit there may be no room for a call. The poke thread then tells.
+    try:
+        is_programs = is_from_signal_handler(error)
+    except RecursionError:
+        is_programs = False
+    if is_programs:
         raise error
     if are_active:
-        # Near the recursion limit there may be no room to tell. The poke thread then does.
         failures.append(error)
-        with suppress(RecursionError):
+        try:
             report_failure()
+        except RecursionError:
+            return
 
 
 def report_failure() -> None:

@@ -21,9 +21,7 @@ _stock_run_forever = _Loop.run_forever
 _stock_run_until_complete = _Loop.run_until_complete
 
 
-def install(clock_name: str) -> None:
-    if clock_name == "sealed":
-        __import__("_loopdbg.sealed")
+def install() -> None:
     outside.install()
     resources.install()
     waits.install()

@@ -30,6 +30,10 @@ def connect() -> Callable[[set[str]], None]:
         _module("playback")
     if "forks" in options:
         _module("forks")
+    if options["clock"] == "sealed":
+        _module("sealed")
+    if options["terminal"] == "lent":
+        _ask_before_reading_modes()
     # Any record tells loopdbg that the driver has started.
     wire.send(wire.pack_output(wire.OUTPUT, 0, 0))
     return lambda loaded: _main(options, loaded)
@@ -37,7 +41,7 @@ def connect() -> Callable[[set[str]], None]:
 
 def _main(options: dict[str, str], loaded: set[str]) -> None:
     """`loaded` are the modules that the interpreter had before we began."""
-    if options["muted"] == "true":
+    if options["terminal"] == "none":
         # Nobody would answer a prompt, so the terminal must be out of reach.
         os.setsid()
     mode, name = options["mode"], sys.argv[0]
@@ -49,13 +53,27 @@ def _main(options: dict[str, str], loaded: set[str]) -> None:
     libraries.install(options["clock"])
     if options["clock"] != "real":
         clock.install()
-    on_import("asyncio", lambda _: _module("loops").install(options["clock"]))
+    on_import("asyncio", lambda _: _module("loops").install())
     os.register_at_fork(after_in_child=_leave_fork_alone)
     atexit.register(_tell_of_exit)
     if "forks" in options:
         __import__("asyncio")
         _module("forks").serve(lambda seeded: _run(mode, code, options | _parse(seeded)))
     _run(mode, code, options | _parse(wire.receive().decode()))
+
+
+def _ask_before_reading_modes() -> None:
+    """The debugger lends its terminal to a program that the kernel has suspended for using it.
+
+    Reading the modes does not count as a use, and `getpass` would work with the debugger's own.
+    """
+    import termios
+
+    def use(descriptor: Any) -> None:
+        with suppress(termios.error, TypeError, ValueError):
+            termios.tcdrain(descriptor)
+
+    hooks.before(termios, "tcgetattr", use)
 
 
 def _parse(options: str) -> dict[str, str]:

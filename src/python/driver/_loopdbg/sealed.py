@@ -3,6 +3,7 @@
 The outside world keeps the true time, so only a run that never meets it may use another.
 """
 
+import _thread
 import os
 import sys
 from types import FrameType
@@ -12,6 +13,7 @@ from . import frames, hooks, system, wire
 
 _CHANGE_A_FILE = "change a file"
 _START_A_PROCESS = "start a process"
+_START_A_THREAD = "start a thread"
 _CALL_NATIVE_CODE = "call native code"
 
 # By the start of an audit event's name. `open`, `import` and `socket.__new__` need a closer look.
@@ -26,7 +28,7 @@ _EFFECTS = {
         "os.spawn",
     ),
     "send a signal": ("os.kill", "signal.pthread_kill"),
-    "start a thread": ("_thread.start",),
+    _START_A_THREAD: ("_thread.start",),
     "use a socket": ("socket.",),
     "use SQLite": ("sqlite3.",),
     "write to the system log": ("syslog.",),
@@ -45,14 +47,22 @@ _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _IMPORTER = vars(sys.modules["_frozen_importlib_external"])
 
 # The events that have been found to touch nothing, whatever their arguments.
-_harmless = {"socket.gethostname"}
+# Our own hook raises the first two.
+_harmless = {"sys._getframe", "object.__getattr__", "socket.gethostname"}
 
 
 def seal() -> None:
     for name in ("mkfifo", "mknod"):
         if hasattr(os, name):
             hooks.before(os, name, lambda *_, **__: abandon(_CHANGE_A_FILE))
+    # Before 3.12, starting a thread raises no audit event.
+    hooks.before(_thread, "start_new_thread", _refuse_thread)
+    hooks.on_import("threading", lambda it: hooks.before(it.Thread, "start", _refuse_thread))
     sys.addaudithook(_audit)
+
+
+def _refuse_thread(*_: object, **__: object) -> None:
+    abandon(_START_A_THREAD)
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
@@ -81,7 +91,9 @@ def _effect(event: str, args: tuple[Any, ...], caller: FrameType | None) -> str 
 
 def _is_loops_own(frame: FrameType | None) -> bool:
     """Whether this socket is an end of the pair through which a loop wakes itself."""
-    loop = sys.modules["asyncio.selector_events"].BaseSelectorEventLoop
+    if (events := sys.modules.get("asyncio.selector_events")) is None:
+        return False
+    loop = events.BaseSelectorEventLoop
     while frame is not None and frame.f_code is not loop._make_self_pipe.__code__:
         frame = frame.f_back
     return frame is not None

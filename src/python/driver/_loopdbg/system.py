@@ -16,6 +16,9 @@ from typing import Any
 _IS_LINUX = sys.platform == "linux"
 # Linux's `ioctl` for the bytes that a socket's peer has not acknowledged.
 _SIOCOUTQ = 0x5411
+# Its socket option whose first byte is a connection's state, and the state before the handshake.
+_TCP_INFO = (6, 11)
+_SYN_SENT = 2
 # Modules of the standard library through which native code can start threads.
 _GATEWAYS = ("_ctypes", "_tkinter")
 # The processes that `multiprocessing` keeps for its own use: the module, its object, the field.
@@ -85,11 +88,12 @@ def is_standard_extension(path: str) -> bool:
 
 
 def may_be_sending(connection: Any) -> bool:
-    """Whether the kernel has yet to deliver some of what was written to a TCP socket."""
+    """Whether the kernel has yet to connect a TCP socket, or to deliver what was written to it."""
     if not _IS_LINUX:
         return True
     try:
-        return any(fcntl.ioctl(connection.fileno(), _SIOCOUTQ, bytes(4)))
+        is_connecting = connection.getsockopt(*_TCP_INFO, 1)[0] == _SYN_SENT
+        return is_connecting or any(fcntl.ioctl(connection.fileno(), _SIOCOUTQ, bytes(4)))
     except OSError:
         return True
 

@@ -1,0 +1,1 @@
+SIZE = "the program's own"

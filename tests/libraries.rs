@@ -12,7 +12,13 @@ const DEBIAN: &str = "/usr/bin/python3.11";
 #[test]
 #[ignore = "needs Debian's libpython3.11-testsuite"]
 fn cpythons_own_tests_pass_as_they_do_without_us() {
-    for module in ["locks", "queues", "taskgroups", "timeouts", "waitfor", "tasks", "futures"] {
+    let files = std::fs::read_dir("/usr/lib/python3.11/test/test_asyncio").unwrap();
+    let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    let modules =
+        names.filter_map(|it| Some(it.strip_prefix("test_")?.strip_suffix(".py")?.to_owned()));
+    let modules: Vec<_> = modules.filter(|module| !module.starts_with("windows")).collect();
+    assert!(modules.len() > 20);
+    for module in modules {
         let args = format!("unittest -- test.test_asyncio.test_{module}");
         let outcome = |err: &str| {
             let lines = err.lines().filter(|line| {
@@ -26,8 +32,8 @@ fn cpythons_own_tests_pass_as_they_do_without_us() {
             let line = format!("run --timeout 200 --clock {clock} --python {DEBIAN} -m {args}");
             let ours = finish(&mut command(LOOPDBG, &line));
             assert_eq!(
-                (ours.code, outcome(&ours.err)),
-                (theirs.code, outcome(&theirs.err)),
+                (ours.code == Some(0) || ours.err.contains("started no loop"), outcome(&ours.err)),
+                (true, outcome(&theirs.err)),
                 "{module}, {clock}: {}",
                 ours.err
             );

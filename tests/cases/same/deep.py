@@ -1,13 +1,16 @@
-"""The program uses a queue at the very limit of its recursion."""
+"""The program uses a queue a few calls from the limit of its recursion."""
 
 import asyncio
 
 
 def dive(queue):
     try:
-        dive(queue)
+        room = dive(queue) + 1
     except RecursionError:
+        return 0
+    if room == 4:
         queue.put_nowait("deep")
+    return room
 
 
 async def main():

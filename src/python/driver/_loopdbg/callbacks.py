@@ -22,15 +22,15 @@ _TIMEOUTS = {
 }
 
 
-def _step_type() -> type:
-    """The type of the callback with which a task queues its own next step."""
+def _step_type() -> type | None:
+    """The type of the callback with which a task queues its own next step, if it has its own."""
     queued: list[object] = []
 
     class StandIn:
         def get_debug(self) -> bool:
             return False
 
-        def call_soon(self, callback: object, context: object) -> None:
+        def call_soon(self, callback: object, context: object = None) -> None:
             queued.append(callback)
 
     async def nothing() -> None: ...
@@ -39,7 +39,8 @@ def _step_type() -> type:
     task: Any = asyncio.Task(coro, loop=StandIn(), name="probe")  # type: ignore[arg-type]
     task._log_destroy_pending = False
     coro.close()
-    return type(queued.pop())
+    kind = type(queued.pop())
+    return None if kind is MethodType else kind
 
 
 STEP = _step_type()

@@ -32,14 +32,13 @@ _EFFECTS = {
     "use a socket": ("socket.",),
     "use SQLite": ("sqlite3.",),
     "write to the system log": ("syslog.",),
-    _CALL_NATIVE_CODE: ("ctypes.",),
+    _CALL_NATIVE_CODE: ("ctypes.", "cpython.PyInterpreterState_New"),
 }  # fmt: skip
 # Modules of the standard library that act without an audit event.
 _UNAUDITED = {
     "_dbm": _CHANGE_A_FILE,
     "_gdbm": _CHANGE_A_FILE,
     "_tkinter": _CALL_NATIVE_CODE,
-    "_interpreters": _CALL_NATIVE_CODE,
     "multiprocessing.resource_tracker": _START_A_PROCESS,
     "multiprocessing.synchronize": _START_A_PROCESS,
 }

@@ -9,10 +9,11 @@ import _thread
 import mmap
 import os
 import select
+import sys
 from collections.abc import Callable
 from io import FileIO
 from struct import Struct
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .system import out_of_the_way
 
@@ -93,6 +94,9 @@ NO_LIMIT = 1 << 64
 u32 = Struct("<I").pack
 u64 = Struct("<Q").pack
 pack_output = Struct("<BQQ").pack
+
+_signal: Any = sys.modules["_signal"]
+_ALL_SIGNALS = _signal.valid_signals()
 
 lock = _thread.RLock()
 buffer = mmap.mmap(-1, SIZE)
@@ -196,20 +200,36 @@ def write(record: bytes) -> None:
 
 
 def flush() -> None:
-    global _sent, _position
+    if buffer.tell() <= FULL or _thread.get_ident() != owner:
+        return _send_waiting()
+    # A handler that raised in the middle of this would cost the stream some records.
+    mask = _signal.pthread_sigmask(_signal.SIG_BLOCK, ())
+    try:
+        _signal.pthread_sigmask(_signal.SIG_BLOCK, _ALL_SIGNALS)
+        with lock:
+            # A finalizer can add records while these are on their way.
+            while _sent < buffer.tell():
+                _send_waiting()
+            _empty()
+    finally:
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, mask)
+
+
+def _send_waiting() -> None:
+    global _sent
     with lock:
-        # A signal handler or a finalizer can add records while these are on their way.
-        while _sent < (end := buffer.tell()):
-            waiting, _sent = buffer[_sent:end], end
-            _write_all(waiting)
-            if _thread.get_ident() != owner:
-                return
-        if end > FULL and _thread.get_ident() == owner:
-            buffer.seek(START)
-            _sent = START
-            buffer[START:end] = bytes(end - START)
-            _position += end - START
-            buffer[:INTERRUPT] = u64(_position)
+        end = buffer.tell()
+        waiting, _sent = buffer[_sent:end], end
+        _write_all(waiting)
+
+
+def _empty() -> None:
+    global _sent, _position
+    end, _sent = _sent, START
+    buffer.seek(START)
+    buffer[START:end] = bytes(end - START)
+    _position += end - START
+    buffer[:INTERRUPT] = u64(_position)
 
 
 def _write_all(data: bytes) -> None:

@@ -23,6 +23,9 @@ fn a_hunt_abandons_a_run_before_its_first_outside_effect_and_goes_on_with_the_re
         ("os.open('precious', os.O_RDWR)", "change a file"),
         ("pathlib.Path('precious').rename('moved')", "change a file"),
         ("os.truncate('precious', 0)", "change a file"),
+        ("__import__('readline').write_history_file('precious')", "change a file"),
+        ("__import__('ssl').SSLContext(16).keylog_filename = 'precious'", "change a file"),
+        ("os.write(os.open(os.devnull, os.O_WRONLY), b'.')", "change a file"),
         ("os.mkfifo('fifo')", "change a file"),
         ("subprocess.run(['rm', 'precious'])", "start a process"),
         ("os.system('rm precious')", "start a process"),
@@ -85,6 +88,20 @@ fn a_hunts_commands_name_its_clock_and_a_real_failure_is_kept() {
         let command = hunt["recording"].as_str().unwrap_or(command);
         common::terminal::Terminal::run(command).shows("AssertionError");
     }
+}
+
+#[test]
+fn the_command_of_a_sealed_hunt_is_sealed_too() {
+    let script = Script::new(
+        "import asyncio, os, time\nborn = time.time()\nasync def main():\n try: await asyncio.sleep(0.2); await asyncio.Event().wait()\n \
+         finally:\n  if type(time.time) is not type(len): os.remove(__file__ + '.log')\nasyncio.run(main())",
+    );
+    script.write("app.py.log", "fresh");
+    let hunt = script.with("hunt --json").json();
+    let mut terminal =
+        common::terminal::Terminal::run(hunt["failures"][0]["reproduce"].as_str().unwrap());
+    terminal.shows("Deadlock").keys("q").ends();
+    assert_eq!(script.read("app.py.log"), "fresh");
 }
 
 #[test]

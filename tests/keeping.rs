@@ -115,6 +115,18 @@ fn secrets_are_masked_in_files_reports_commands_and_on_screen_unless_shown() {
 }
 
 #[test]
+fn a_secret_that_no_recorded_frame_held_is_masked_in_an_exception_and_a_result() {
+    let script = Script::new(
+        "import asyncio\nasync def get_token(): return 'tok-' + '12345'\nasync def main():\n await asyncio.create_task(get_token())\n \
+         password = 'hunter' + '2'\n raise ValueError('bad login ' + password)\nasyncio.run(main())",
+    );
+    let line = format!("run {} --json --save run.loopdbg app.py", python_flag());
+    let all = finish(&mut script.command(&line)).out
+        + &unpacked(&script.folder.path().join("run.loopdbg"));
+    assert!(all.contains("bad login ***") && !SECRETS.iter().any(|it| all.contains(it)), "{all}");
+}
+
+#[test]
 fn no_values_covers_a_trace() {
     let script =
         Script::new("import asyncio\nasync def main(): return 'pri' + 'vate'\nasyncio.run(main())");

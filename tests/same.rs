@@ -43,7 +43,8 @@ fn effects(case: &Value, launcher: &[&str]) -> (Effects, String) {
         command
             .current_dir(&folder)
             .env("PYTHONDONTWRITEBYTECODE", "1")
-            .env_remove("PYTHONHASHSEED");
+            .env_remove("PYTHONHASHSEED")
+            .env_remove("PYTHONUNBUFFERED");
         let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = child.spawn().unwrap();
         if let Some(name) = case["signal"].as_str() {
@@ -166,6 +167,24 @@ fn an_error_in_the_driver_ends_the_watching_and_not_the_program() {
             report["unfinished"] == serde_json::json!([]) && !ran.err.contains("Traceback"),
             "{ran:?}"
         );
+    }
+}
+
+#[test]
+fn the_report_says_whether_watching_went_on_after_closed_descriptors_or_a_failed_exec() {
+    for (body, said) in [
+        ("os.closerange(20, 1000); await asyncio.sleep(0.01)", "closed loopdbg's descriptors"),
+        ("os.closerange(20, 1000); await asyncio.sleep(1)", "closed loopdbg's descriptors"),
+        (
+            "with suppress(OSError): os.execv('/no/such', ['x'])\n time.sleep(1); await asyncio.Event().wait()",
+            "Deadlock",
+        ),
+    ] {
+        let script = Script::new(format!(
+            "import asyncio, os, time\nfrom contextlib import suppress\nasync def main():\n {body}\nasyncio.run(main())"
+        ));
+        let report = script.with("run --timeout 30").err;
+        assert!(report.contains(said) && !report.contains("Still going"), "{report}");
     }
 }
 

@@ -88,6 +88,7 @@ fn errors_name_their_cause() {
         (format!("ulimit -n 12; {run} app.py"), "ulimit -n"),
         (format!("{run} app.py --verbose"), "go after `--`"),
         (format!("{run} app.py input.csv"), "go after `--`"),
+        ("loopdbg run python app.py".into(), "leave out `python`"),
         ("loopdbg app.py -k x".into(), "go after `--`"),
         (format!("mkdir empty; {run} empty"), "empty has no __main__.py"),
         (format!("{run} empty/"), "has no __main__.py"),

@@ -2,6 +2,8 @@
 
 mod common;
 
+use std::process::Stdio;
+
 use common::running::Running;
 use common::terminal::Terminal;
 use common::{LOOPDBG, Script, eventually, finish, is_gone, ps, python_flag, signal};
@@ -18,7 +20,7 @@ fn app(body: &str, cleanup: &str) -> Script {
     ))
 }
 
-const WAITS: &str = "print('ready'); await asyncio.sleep(999)";
+const WAITS: &str = "print('ready', flush=True); await asyncio.sleep(999)";
 const PAUSES: &str = "await asyncio.sleep(0.2)";
 
 fn run(script: &Script, flags: &str) -> Running {
@@ -38,7 +40,7 @@ fn pid(script: &Script, file: &str) -> u32 {
 fn each_signal_takes_the_report_and_then_reaches_the_program_once() {
     let body = "loop, task = asyncio.get_running_loop(), asyncio.current_task()\n\
                 for it in 1, 2, 15: loop.add_signal_handler(it, lambda it=it: (print('got', it), task.cancel()))\n\
-                print('ready'); await asyncio.sleep(999)";
+                print('ready', flush=True); await asyncio.sleep(999)";
     for ending in [Signal::INT, Signal::TERM, Signal::HUP] {
         for send in [Running::signal, Running::signal_group] {
             let script = app(body, PAUSES);
@@ -55,7 +57,7 @@ fn each_signal_takes_the_report_and_then_reaches_the_program_once() {
 #[test]
 fn ctrl_c_on_a_terminal_reaches_the_program_once_and_the_report_is_from_before() {
     let script = app(
-        "print('ready'); await asyncio.sleep(0.3); print('idle'); await asyncio.sleep(999)",
+        "print('ready', flush=True); await asyncio.sleep(0.3); print('idle'); await asyncio.sleep(999)",
         PAUSES,
     );
     let mut terminal = run_in_terminal(&script);
@@ -70,7 +72,7 @@ fn ctrl_c_on_a_terminal_reaches_the_program_once_and_the_report_is_from_before()
 #[test]
 fn a_signal_that_only_we_got_on_a_terminal_is_passed_on() {
     let body = "signal.signal(signal.SIGUSR1, lambda *_: print('reopened'))\n\
-                signal.signal(signal.SIGTERM, lambda *_: sys.exit())\nprint('ready'); await asyncio.sleep(999)";
+                signal.signal(signal.SIGTERM, lambda *_: sys.exit())\nprint('ready', flush=True); await asyncio.sleep(999)";
     let script = app(body, PAUSES);
     let mut terminal = run_in_terminal(&script);
     signal(terminal.shows("ready").pid(), Signal::USR1);
@@ -86,7 +88,7 @@ fn a_shutdown_that_hangs_is_reported_and_a_second_ctrl_c_kills_it() {
     running.says("A second Ctrl-C kills it").says("is sleeping at app.py:8");
     assert!(!is_gone(pid(&script, "pid")));
     let ran = running.signal(Signal::INT).ends();
-    assert!(ran.code == Some(1) && ran.err.contains("a second Ctrl-C killed it"), "{ran:?}");
+    assert!(ran.code == Some(1) && ran.err.contains("when a second Ctrl-C killed it"), "{ran:?}");
     assert!(is_gone(pid(&script, "pid")) && script.read("cleaned").is_empty());
 }
 
@@ -202,7 +204,7 @@ fn the_terminal_is_as_it_was_after_a_program_that_died_in_raw_mode() {
 
 #[test]
 fn under_nohup_a_hang_up_is_ignored() {
-    let script = app("print('ready'); await asyncio.sleep(2)", "pass");
+    let script = app("print('ready', flush=True); await asyncio.sleep(2)", "pass");
     let mut nohup =
         common::command("nohup", &format!("'{LOOPDBG}' run {} {}", python_flag(), script.path));
     assert_eq!(
@@ -242,4 +244,69 @@ fn a_hunt_leaves_nothing_running_and_lets_a_hung_seed_clean_up() {
     let hunt = script.with("hunt --json --jobs 1").json();
     assert_eq!(hunt["failures"][0]["verdict"], "deadlock", "{hunt}");
     assert!(!script.folder.path().join("lock").exists());
+}
+
+#[test]
+fn children_have_time_to_clean_up_too() {
+    let child = "import time\ntry: print('ready', flush=True); time.sleep(99)\nfinally: time.sleep(0.7); open('child', 'w').write('yes')";
+    for flags in ["", "--timeout 3"] {
+        let script =
+            app("subprocess.Popen([sys.executable, 'child.py']); await asyncio.sleep(999)", "pass");
+        script.write("child.py", child);
+        let mut running = run(&script, flags);
+        if flags.is_empty() {
+            running.says("ready").signal(Signal::INT);
+        }
+        running.ends();
+        eventually(|| script.read("child") == "yes", || flags.into());
+    }
+}
+
+#[test]
+fn a_program_that_survives_a_signal_is_still_reported_on() {
+    for (rest, said) in [
+        ("1 / 0", "Then it failed. The script raised ZeroDivisionError"),
+        ("async with (lock := asyncio.Lock()), lock: pass", "until the timeout.\nRe-entry"),
+    ] {
+        let body = "reload = asyncio.Event(); asyncio.get_running_loop().add_signal_handler(1, reload.set)\n\
+                    print('ready', file=sys.stderr); await reload.wait()\n";
+        let script = app(&format!("{body}{rest}"), "pass");
+        let report = run(&script, "--timeout 5 --json").says("ready").signal(Signal::HUP).ends();
+        assert!(report.json()["explanation"].as_str().unwrap().contains(said), "{report:?}");
+    }
+}
+
+#[test]
+fn signals_reach_the_program_and_end_us_while_nobody_reads_our_output() {
+    let script = app("while True: print('x' * 99); await asyncio.sleep(0)", "pass");
+    let line = format!("run {} --save run.loopdbg app.py", python_flag());
+    let mut command = script.command(&line);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let program = pid(&script, "pid");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    signal(child.id(), Signal::INT);
+    eventually(|| is_gone(program) && script.read("cleaned") == "yes", || "it runs on".into());
+    let has_ended = || {
+        signal(child.id(), Signal::TERM);
+        child.try_wait().unwrap().is_some()
+    };
+    eventually(has_ended, || "we run on".into());
+}
+
+#[test]
+fn ctrl_c_ends_a_suspension_that_no_shell_could() {
+    let script = app(WAITS, PAUSES);
+    let mut terminal = run_in_terminal(&script);
+    let ours = terminal.shows("ready").keys("\x1a").pid();
+    eventually(|| ps(ours, "stat").starts_with('T'), || "it was not suspended".into());
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    terminal.keys("\x03").ends();
+    assert_eq!(script.read("cleaned"), "yes");
+}
+
+#[test]
+fn a_hunt_spares_what_the_shell_started_before_it() {
+    let script = app("subprocess.run('true')", "pass");
+    let line = format!("'{LOOPDBG}' hunt {} --seeds 0..3 {} > >(cat)", python_flag(), script.path);
+    assert!(common::shell(&format!("exec {line}")).out.starts_with("No failure"));
 }

@@ -67,6 +67,9 @@ pub(super) struct TargetArgs {
     /// that are not due [default: auto]
     #[arg(long, value_parser = ["auto", "virtual", "real"])]
     pub clock: Option<String>,
+    /// With --clock virtual, end the run before it first touches anything outside its process
+    #[arg(long)]
+    pub sealed: bool,
     /// The swarm's size, at most 5,000,000 [default: 50]
     #[arg(short = 'n', long, value_name = "N", allow_negative_numbers = true,
           value_parser = value_parser!(u32).range(1..=i64::from(MAX_TASKS)))]

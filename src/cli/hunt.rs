@@ -117,7 +117,7 @@ impl Context {
         bar.set_message("shrinking");
         let smallest = first.as_ref().and_then(|failure| smallest(&plan, failure, &interrupted));
         let recording = match &first {
-            Some(failure) => record(&plan, failure, files, &args.save)?,
+            Some(failure) => record(&plan, failure, files, &args.save, &interrupted)?,
             None => None,
         };
         bar.finish_and_clear();
@@ -188,6 +188,7 @@ fn record(
     failure: &Failure,
     mut files: Files,
     args: &SaveArgs,
+    interrupted: &AtomicBool,
 ) -> Result<Option<Reopening>> {
     let plan = failure.plan(plan);
     let Some(path) = &args.save else {
@@ -198,13 +199,13 @@ fn record(
         }));
     };
     if failure.events.is_empty() {
-        replay(&plan, failure, |event| files.add(event))?;
+        replay(&plan, failure, interrupted, |event| files.add(event))?;
     } else {
         // Only a new run has locals, but the one that was seen is better than one that passes.
         let mut events = Vec::new();
-        let fails = (0..SAVING_TRIES).any(|_| {
+        let fails = (0..SAVING_TRIES).take_while(|_| !interrupted.load(Relaxed)).any(|_| {
             events.clear();
-            let played = replay(&plan, failure, |event| {
+            let played = replay(&plan, failure, interrupted, |event| {
                 events.push(event.clone());
                 Ok(())
             });
@@ -214,21 +215,23 @@ fn record(
         if fails { &events } else { &failure.events }.iter().try_for_each(|it| files.add(it))?;
     }
     files.keep()?;
-    Ok(Some(Reopening::recording(&plan, path, true, failure.fault)))
+    Ok(Some(Reopening::recording(&plan, path, !args.no_values, failure.fault)))
 }
 
 /// Runs the seed once more, with its output and locals.
 fn replay(
     plan: &Plan,
     failure: &Failure,
+    interrupted: &AtomicBool,
     mut take: impl FnMut(&Event) -> Result<()>,
 ) -> Result<()> {
     let spools = plan.is_users_rust().then(|| Spools::divert(Streams::Kept.kept())).transpose()?;
-    let clock = failure.clock.unwrap_or(Clock::Real);
-    let run = Run { streams: Streams::Kept, clock, ..plan.run_of(failure.seed) };
+    let run = Run { streams: Streams::Unattended, ..plan.run_of(failure.seed) };
     let (timeout, mut masker) = (plan.timeout.or(Some(DEFAULT_TIMEOUT)), plan.masker());
     let feed = Feed::start(|| Ok(run), u64::MAX, timeout, spools, Arc::new(|| ()));
-    feed.read_to_end(&AtomicBool::new(false), |events| {
+    // After a Ctrl-C that cut the hunt short, what it found must still be saved whole.
+    let never = AtomicBool::new(false);
+    feed.read_to_end(if interrupted.load(Relaxed) { &never } else { interrupted }, |events| {
         events.iter_mut().try_for_each(|event| {
             masker.iter_mut().for_each(|masker| masker.mask(event));
             take(event)

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches};
-use color_eyre::eyre::{Result, bail};
+use color_eyre::eyre::{Result, bail, ensure};
 
 use self::args::{Cli, Command, TargetArgs};
 use crate::platform::Console;
@@ -153,6 +153,12 @@ impl Context {
                 {
                     self.base(&TargetArgs { target: Some(first), ..TargetArgs::default() })?;
                 }
+                let mut words =
+                    std::env::args_os().skip(1).take_while(|it| it != "--python").take(2);
+                ensure!(
+                    !words.any(|word| word == "python" || word == "python3"),
+                    "leave out `python`, and name the program alone; --python chooses the interpreter"
+                );
                 let is_stray = matches!(
                     error.kind(),
                     ErrorKind::UnknownArgument | ErrorKind::ArgumentConflict

@@ -80,9 +80,10 @@ impl<'a> Reader<'a> {
         if let Some(masker) = &mut self.masker {
             masker.mask(event);
         }
-        if self.summary.apply(event).is_none() {
-            *event = Event::lost_track();
-            self.plan.is_python().then(|| self.summary.apply(event)).ok_or_eyre(DISORDER)?;
+        if self.plan.is_python() {
+            self.summary.apply_or_lose_track(event);
+        } else {
+            self.summary.apply(event).ok_or_eyre(DISORDER)?;
         }
         self.files.add(event)?;
         if let Some(draft) = &mut self.draft {

@@ -65,14 +65,12 @@ impl Context {
 fn read_to_deadlock(feed: Feed, interrupted: &AtomicBool, reader: &mut Reader) -> Result<bool> {
     let (mut whole, mut log, mut codec) = (Summary::default(), Vec::new(), Codec::default());
     feed.read_to_end(interrupted, |events| {
-        events.iter().try_for_each(|event| -> Result<()> {
-            whole
-                .apply(event)
-                .or_else(|| whole.apply(&Event::lost_track()))
-                .ok_or_eyre(DISORDER)?;
+        for event in events {
+            // The log keeps the event as it came, for the reader to judge.
             codec.encode(event, &mut log);
-            Ok(())
-        })
+            whole.apply_or_lose_track(event);
+        }
+        Ok::<_, color_eyre::Report>(())
     })?;
     let deadlock = Explanation::of(&whole).deadlock_step(&whole);
     let last = deadlock.filter(|step| *step < whole.steps).unwrap_or(StepNumber::MAX);

@@ -27,6 +27,7 @@ impl Context {
             python: target.python.clone(),
             clock: match target.clock.as_deref() {
                 Some("real") => Some(Clock::Real),
+                Some("virtual") if target.sealed => Some(Clock::Sealed),
                 Some("virtual") => Some(Clock::Virtual),
                 _ => None,
             },
@@ -67,6 +68,10 @@ impl Context {
         ensure!(
             target.clock.is_none() || plan.is_python(),
             "--clock cannot apply to {name}, which is no asyncio program"
+        );
+        ensure!(
+            !target.sealed || plan.clock == Some(Clock::Sealed),
+            "--sealed cannot apply without --clock virtual"
         );
         if let Some(file) = &plan.against {
             ensure!(

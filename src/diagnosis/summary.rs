@@ -100,7 +100,7 @@ impl Summary {
                     self.loops.push(LoopSummary::new(*kind));
                 }
             }
-            Event::Output { .. } | Event::Frames(_) => {}
+            Event::Output { .. } | Event::Frames(_) | Event::Mentioned(_) => {}
             Event::Busy { place, spins } => {
                 self.busy = Some(Busy { place: *place, spins: *spins, step: self.steps })
             }
@@ -131,6 +131,16 @@ impl Summary {
         Some(())
     }
 
+    /// The same for a program that runs on whatever we make of it. An event that cannot follow
+    /// ends the watching, and is replaced by the note that says so.
+    #[inline]
+    pub fn apply_or_lose_track(&mut self, event: &mut Event) {
+        if self.apply(event).is_none() {
+            *event = Event::lost_track();
+            let _ = self.apply(event);
+        }
+    }
+
     #[cold]
     fn apply_closed(&mut self, event: &Event) -> Option<()> {
         match (event, self.shutdown.as_deref_mut()) {
@@ -139,12 +149,7 @@ impl Summary {
             (Event::Interrupted(ending), None) if self.ending.is_none() => self.end(ending)?,
             (_, None | Some(Self { ending: Some(_), .. })) => {}
             (Event::Interrupted(ending), Some(shutdown)) => shutdown.end(ending)?,
-            (_, Some(shutdown)) => {
-                // An interrupt can land inside the driver, and cost a record.
-                if shutdown.apply(event).is_none() {
-                    shutdown.apply(&Event::lost_track())?;
-                }
-            }
+            (_, Some(shutdown)) => shutdown.apply_or_lose_track(&mut event.clone()),
         }
         Some(())
     }

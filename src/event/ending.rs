@@ -42,6 +42,8 @@ pub(crate) enum Stop {
     CutShort,
     /// The debugger holds no more steps, and the program runs on.
     HistoryFull,
+    /// An interrupted program has used up its time to shut down.
+    Grace,
 }
 
 /// The one word for how a run ended.

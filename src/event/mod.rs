@@ -193,6 +193,9 @@ pub(crate) enum Event {
     Note(Box<Note>),
     /// The loop sleeps with no timer, and this could still wake it. It holds until the next step.
     Waker(Box<str>),
+    /// Lines of `name = value`, for values that the next result or exception holds. They tell which
+    /// of those are secrets.
+    Mentioned(Box<str>),
 }
 
 impl Event {

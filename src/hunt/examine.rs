@@ -66,9 +66,7 @@ impl Failure {
 
     /// The hunt's plan, for this one run.
     pub fn plan(&self, plan: &Plan) -> Plan {
-        // Whoever opens the run must see all of it, so nothing abandons it then.
-        let clock = self.clock.map(|it| if it == Clock::Sealed { Clock::Virtual } else { it });
-        Plan { clock: clock.or(plan.clock), ..plan.with_seed(self.seed) }
+        Plan { clock: self.clock.or(plan.clock), ..plan.with_seed(self.seed) }
     }
 
     pub fn reproduce(&self, plan: &Plan) -> String {
@@ -165,14 +163,11 @@ impl Observer for Recorded<'_> {
     fn observe(&mut self, events: &mut Vec<Event>, _: StepNumber) {
         for mut event in events.drain(..) {
             self.masker.iter_mut().for_each(|masker| masker.mask(&mut event));
+            let was_closed = self.summary.is_closed();
+            self.summary.apply_or_lose_track(&mut event);
             self.events.take_if(|events| events.len() == KEPT_EVENTS);
             self.events.iter_mut().for_each(|events| events.push(event.clone()));
-            let is_over = self.summary.ending.is_some() && !self.summary.is_closed();
-            if is_over || self.summary.apply(&event).is_none() {
-                self.summary.ending.get_or_insert_with(Ending::disorder);
-                continue;
-            }
-            if self.summary.is_closed() {
+            if was_closed {
                 continue;
             }
             // Values are left out: a hash map or an address prints differently every time.

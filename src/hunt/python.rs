@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{OnceLock, RwLock};
 
 use super::examine::{EXPLAINED_STEPS, Failure, Watch};
+use crate::at::At;
 use crate::event::{Ending, Stop};
 use crate::run::{Clock, Lateness, Plan, Run};
 
@@ -28,7 +29,18 @@ pub(super) fn examine(
     watch: &Watch,
     skipping: &Skipping,
 ) -> Option<Failure> {
-    let run = plan.run_of(seed);
+    let mut failure = judge(plan.run_of(seed), watch, skipping)?;
+    let has_timed_out = !failure.is_repeatable && failure.fault != At::Deadlock;
+    if has_timed_out && plan.timeout.is_none() {
+        failure.explanation += &format!(
+            "\nThe run may be healthy, and only longer than a hunt's default of {} s. If so, raise --timeout.",
+            super::DEFAULT_TIMEOUT.as_secs()
+        );
+    }
+    Some(failure)
+}
+
+fn judge(run: Run, watch: &Watch, skipping: &Skipping) -> Option<Failure> {
     if run.clock != Clock::Sealed {
         return try_run(&run, watch).ok()?;
     }

@@ -12,7 +12,7 @@ use crate::engine::{Departure, Order};
 use crate::event::{Ending, On, StepNumber, TaskId, Verdict};
 use crate::reduce::minimize;
 use crate::report::Explanation;
-use crate::run::{Clock, Code, Delay, Lateness, Plan, Run, spawn_worker};
+use crate::run::{Code, Delay, Lateness, Plan, Run, spawn_worker};
 use crate::text::count;
 
 /// Shrinking stops after this many steps in all, plus a multiple of the first run's.
@@ -78,17 +78,11 @@ pub(crate) fn shrink(
 }
 
 fn smallest(run: &Run, watch: &Watch) -> Option<Shrunk> {
-    // A try that passes goes further than the failing run did, and must do no harm there.
-    let clock = if run.clock == Clock::Virtual { Clock::Sealed } else { run.clock };
-    let mut tried = Run { clock, ..run.clone() };
-    let mut played = watch.play(&tried);
-    if let Ending::Unsealed(_) = played.ending {
-        (tried, played) = (run.clone(), watch.play(run));
-    }
+    let played = watch.play(run);
     if !played.ending.is_fault() {
         return None;
     }
-    let best = tried.repeating(&played);
+    let best = run.repeating(&played);
     let first = watch.record(&best);
     let budget = BUDGET + BUDGET_IN_RUNS * played.steps;
     let mut shrinker = Shrinker { best, signature: Signature::of(&first)?, watch, budget };
@@ -99,7 +93,7 @@ fn smallest(run: &Run, watch: &Watch) -> Option<Shrunk> {
     }
     shrinker.shrink_swarm();
     let explanation = Explanation::of(&watch.record(&shrinker.best).summary);
-    Some(Shrunk { run: Run { grace: run.grace, clock: run.clock, ..shrinker.best }, explanation })
+    Some(Shrunk { run: Run { grace: run.grace, ..shrinker.best }, explanation })
 }
 
 impl Failure {

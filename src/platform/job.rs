@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
-use super::processes::{table, with_descendants};
+use super::processes::{Process, table, with_descendants};
 
 /// Waits for a pipe from us to close, which it does however we end, and then kills the job. It is
 /// a process of its own so that it works on every Unix, and after the program has called `exec`.
@@ -124,7 +124,20 @@ impl Job {
         }
     }
 
+    /// Whether any process of the job is left.
+    pub fn has_survivors(&mut self) -> bool {
+        self.find_members();
+        let groups = [Some(self.ids.keeper), Some(self.ids.program)];
+        let is_member = |it: &Process| match self.placement {
+            Placement::Apart => groups.contains(&it.group) && it.id != self.ids.keeper,
+            Placement::BesideUs => self.members.contains(&it.id),
+        };
+        table().iter().any(|it| is_member(it) && !it.is_zombie)
+    }
+
     pub fn kill(&mut self) -> ExitStatus {
+        // Finding the others takes time, in which the program must start no more.
+        self.signal_program(Signal::STOP);
         self.signal_all(Signal::KILL);
         self.signal_program(Signal::KILL);
         *self.status.get_or_insert_with(|| self.program.wait().unwrap_or_default())

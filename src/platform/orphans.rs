@@ -2,15 +2,16 @@
 //!
 //! Linux can make us the parent of every such process. Elsewhere only a run's group is ended.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::job::jobs;
 use super::processes::{table, with_descendants};
 
-static ADOPTS: AtomicBool = AtomicBool::new(false);
+/// Set once we adopt orphans: the process groups of ourselves and of the children that a shell had
+/// started before it became loopdbg. No run is ever in one of them.
+static SPARED: OnceLock<Vec<Option<Pid>>> = OnceLock::new();
 static LEDGER: Mutex<Ledger> =
     Mutex::new(Ledger { begun: 0, running: Vec::new(), orphans: Vec::new() });
 
@@ -25,7 +26,8 @@ struct Ledger {
 pub(crate) fn adopt_orphans() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    ADOPTS.store(true, Relaxed);
+    let family = with_descendants(&table(), &[rustix::process::getpid()]);
+    SPARED.get_or_init(|| family.into_iter().map(|it| it.group).collect());
 }
 
 /// One run. An orphan is killed once every run that it could be from has ended.
@@ -38,7 +40,7 @@ pub(crate) struct OrphanScope {
 impl OrphanScope {
     /// Gives nothing unless orphans are adopted.
     pub fn open() -> Option<Self> {
-        ADOPTS.load(Relaxed).then(|| {
+        SPARED.get().map(|_| {
             let mut ledger = ledger();
             let number = ledger.begun;
             ledger.begun += 1;
@@ -57,7 +59,10 @@ impl Drop for OrphanScope {
         }
         let (jobs, table) = (jobs(), table());
         let ours = Some(rustix::process::getpid());
-        for child in table.iter().filter(|it| it.parent == ours).map(|it| it.id) {
+        let is_spared = |group| SPARED.get().is_none_or(|spared| spared.contains(&group));
+        for child in
+            table.iter().filter(|it| it.parent == ours && !is_spared(it.group)).map(|it| it.id)
+        {
             let is_known = jobs.iter().any(|job| [job.program, job.keeper].contains(&child))
                 || ledger.orphans.iter().any(|(id, _)| *id == child);
             let begun = ledger.begun;

@@ -7,12 +7,16 @@ pub(super) struct Process {
     pub id: Pid,
     pub parent: Option<Pid>,
     pub group: Option<Pid>,
+    /// Whether it has ended, and only waits to be reaped.
+    pub is_zombie: bool,
 }
 
 impl Process {
-    fn parse<'a>(mut numbers: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let mut next = || Pid::from_raw(numbers.next()?.parse().ok().filter(|id| *id > 0)?);
-        Some(Self { id: next()?, parent: next(), group: next() })
+    /// The fields are its id, state, parent and group.
+    fn parse<'a>(mut fields: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let pid = |field: Option<&str>| Pid::from_raw(field?.parse().ok().filter(|id| *id > 0)?);
+        let (id, is_zombie) = (pid(fields.next())?, fields.next()?.starts_with('Z'));
+        Some(Self { id, parent: pid(fields.next()), group: pid(fields.next()), is_zombie })
     }
 }
 
@@ -23,7 +27,7 @@ pub(super) fn table() -> Vec<Process> {
         let status = std::fs::read(entry.path().join("stat")).ok()?;
         let status = String::from_utf8_lossy(&status);
         // The name in brackets may hold anything. After it come the state, the parent and the group.
-        let fields = status.rsplit_once(')')?.1.split_whitespace().skip(1);
+        let fields = status.rsplit_once(')')?.1.split_whitespace();
         Process::parse(std::iter::once(&*id).chain(fields))
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
@@ -36,7 +40,7 @@ pub(super) fn table() -> Vec<Process> {
 
 #[cfg(any(test, not(target_os = "linux")))]
 fn table_from_ps() -> Vec<Process> {
-    let columns = ["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="];
+    let columns = ["-A", "-o", "pid=", "-o", "state=", "-o", "ppid=", "-o", "pgid="];
     let listing = std::process::Command::new("/bin/ps").args(columns).output();
     let listing = listing.map(|it| it.stdout).unwrap_or_default();
     let lines = String::from_utf8_lossy(&listing);

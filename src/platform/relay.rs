@@ -1,5 +1,6 @@
 //! Under `run` we stand where the program would, so the signals that we get are meant for it.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use rustix::process::Signal;
 use signal_hook::iterator::Signals;
 
 use super::job::{Job, Placement, shell};
-use super::signals::is_hangup_ignored;
+use super::signals::{die_of, is_ignored};
 use super::terminal::SavedModes;
 
 const RELAYED: [Signal; 7] = {
@@ -20,6 +21,11 @@ const RELAYED: [Signal; 7] = {
 /// `timeout` and some launchers send a signal twice, to us and to our group.
 const ECHO: Duration = Duration::from_millis(100);
 
+const REPORTING: Duration = Duration::from_millis(500);
+
+/// Where no shell controls jobs, as under `ssh -t`, this lets Ctrl-C end a suspension.
+const RESUMER: &str = "trap 'kill -s CONT 0' INT; read -r _";
+
 /// How long a program has to suspend itself, perhaps after putting its screen away.
 const SUSPENSION: Duration = Duration::from_millis(200);
 
@@ -27,7 +33,9 @@ const SUSPENSION: Duration = Duration::from_millis(200);
 const WITNESS: &str = "ulimit -c 0; while read -r _; do echo; done";
 
 pub(crate) struct Relay {
-    signals: Signals,
+    signals: Option<Signals>,
+    /// The signals that have come, each with whether it went to our whole group.
+    pending: VecDeque<(Signal, bool)>,
     witness: Option<Child>,
     latest: Option<(Signal, Instant)>,
     modes: SavedModes,
@@ -45,9 +53,15 @@ pub(crate) struct Received {
 impl Relay {
     /// Takes the signals from now on, and notes the terminal's modes.
     pub fn open() -> io::Result<Self> {
-        let relayed = RELAYED.into_iter().filter(|it| *it != Signal::HUP || !is_hangup_ignored());
-        let signals = Signals::new(relayed.map(Signal::as_raw))?;
-        Ok(Self { signals, witness: Some(witness()?), latest: None, modes: SavedModes::now() })
+        // An ignored signal stays so, and the program inherits that. But it must heed our SIGINT.
+        let relayed = RELAYED.into_iter().filter(|it| *it == Signal::INT || !is_ignored(*it));
+        Ok(Self {
+            signals: Some(Signals::new(relayed.map(Signal::as_raw))?),
+            pending: VecDeque::new(),
+            witness: Some(witness()?),
+            latest: None,
+            modes: SavedModes::now(),
+        })
     }
 
     /// Without a terminal the program gains nothing by being beside us.
@@ -57,12 +71,11 @@ impl Relay {
 
     /// The next signal that asks the program to end. Others are passed on here.
     pub fn receive(&mut self, job: &mut Job) -> Option<Received> {
-        while let Some(signal) = self.signals.pending().next().and_then(Signal::from_named_raw) {
+        while let Some((signal, is_for_group)) = self.next_signal() {
             if signal == Signal::TSTP {
                 suspend(job);
                 continue;
             }
-            let is_for_group = self.has_hit_witness();
             let has_arrived = is_for_group && job.is_in_our_group();
             let received = Received { signal, is_for_group, has_arrived };
             if ![Signal::INT, Signal::TERM, Signal::HUP].contains(&signal) {
@@ -80,6 +93,19 @@ impl Relay {
     /// be a pager's.
     pub fn restore_terminal(&self, has_finished: bool) {
         self.modes.restore(has_finished);
+    }
+
+    fn next_signal(&mut self) -> Option<(Signal, bool)> {
+        let mut came: Vec<_> = self.signals.as_mut()?.pending().collect();
+        let asks = came.iter().any(|signal| *signal != Signal::TSTP.as_raw());
+        let is_for_group = asks && self.has_hit_witness();
+        // Those that came while there was no witness are taken to be like the one that killed it.
+        came.extend(
+            self.signals.as_mut().filter(|_| is_for_group).into_iter().flat_map(Signals::pending),
+        );
+        let came = came.into_iter().filter_map(Signal::from_named_raw);
+        self.pending.extend(came.map(|signal| (signal, is_for_group)));
+        self.pending.pop_front()
     }
 
     /// No portable call tells whether a signal was sent to a process or to its group.
@@ -108,8 +134,19 @@ impl Relay {
 }
 
 impl Drop for Relay {
+    /// The signals are our own again, but for a moment in which the report is being written.
     fn drop(&mut self) {
         self.dismiss_witness();
+        let (Some(mut signals), ended) = (self.signals.take(), Instant::now()) else { return };
+        std::thread::spawn(move || {
+            for signal in signals.forever().filter_map(Signal::from_named_raw) {
+                if signal == Signal::TSTP {
+                    let _ = signal_hook::low_level::raise(Signal::STOP.as_raw());
+                } else if ended.elapsed() > REPORTING {
+                    die_of(signal);
+                }
+            }
+        });
     }
 }
 
@@ -142,8 +179,11 @@ fn suspend(job: &mut Job) {
     if !job.is_suspended() {
         job.signal_all(Signal::STOP);
     }
+    let resumer = shell(RESUMER).stdout(Stdio::null()).spawn();
     let _ = signal_hook::low_level::raise(Signal::STOP.as_raw());
     job.signal_all(Signal::CONT);
+    // Waiting closes its pipe, which ends it.
+    let _ = resumer.map(|mut it| it.wait());
 }
 
 /// Keeps the relayed signals from this thread until the guard is dropped.

@@ -19,18 +19,19 @@ pub(crate) fn ending_signal() -> Option<Signal> {
     Signal::from_named_raw(ENDING.load(Relaxed) as i32)
 }
 
-/// Under `nohup`, a hang-up must stay ignored, for us and for the program that inherits that.
-pub(super) fn is_hangup_ignored() -> bool {
+/// Whether we were started with the signal ignored, as `nohup` does. Only Linux tells.
+pub(super) fn is_ignored(signal: Signal) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    ignored.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) != 0)
+    ignored.is_some_and(|mask| mask & (1 << (signal.as_raw() - 1)) != 0)
 }
 
 /// A flag that Ctrl-C, a hang-up or a request to end sets. A second one ends the process.
 pub(crate) fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_hangup_ignored()).then_some(SIGHUP)) {
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(Signal::HUP)).then_some(SIGHUP))
+    {
         signal_hook::flag::register_conditional_default(signal, flag.clone())?;
         signal_hook::flag::register_usize(signal, ENDING.clone(), signal as usize)?;
         signal_hook::flag::register(signal, flag.clone())?;

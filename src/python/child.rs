@@ -15,10 +15,11 @@ use crate::event::{Event, Stream};
 use crate::platform::{self, Job, Placement, Received, Relay, Spools};
 use crate::run::{Clock, Streams};
 
-/// The size of the driver's buffer. It starts with a stream position, and the byte that tells of
-/// an interrupt.
+/// The size of the driver's buffer. It starts with a stream position, the byte that tells of an
+/// interrupt, and the byte that says that records were lost.
 const SPILL_SIZE: usize = 1 << 18;
 const SPILL_INTERRUPT: u64 = 8;
+const SPILL_HAS_GAP: usize = 9;
 const SPILL_START: usize = 16;
 
 /// What `boot.py` exits with under an old interpreter, and when it has no descriptors left.
@@ -46,6 +47,8 @@ pub(crate) struct Child {
     /// When the pipe of records was found closed.
     closed: Option<Instant>,
     has_read_spill: bool,
+    /// Whether the program closed the pipe of records, and some were lost for that.
+    pub(super) has_gap: bool,
     status: Option<ExitStatus>,
 }
 
@@ -97,8 +100,7 @@ impl Child {
             explain(error, format!("cannot write in {}; set TMPDIR to another", folder.display()))
         })?;
         let mut command = Command::new(&script.python);
-        // Unbuffered, so that output belongs to its step and survives a kill.
-        command.arg("-u").arg(boot);
+        command.arg(boot);
         Self::spawn(command, script, setup, spill, spools).map_err(|error| {
             let hint = match error.kind() {
                 io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => {
@@ -143,9 +145,9 @@ impl Child {
         ];
         let placement = relay.as_ref().map_or(Placement::Apart, Relay::placement);
         let job = Job::start(&mut command, placement, passed.into(), |command, fds| {
-            let detailed = matches!(streams, Streams::Kept | Streams::Recorded);
+            let detailed = streams.kept().contains(&Stream::Stderr);
             let terminal = match streams {
-                Streams::Muted => "none",
+                Streams::Muted | Streams::Unattended => "none",
                 Streams::Kept => "lent",
                 _ => "shared",
             };
@@ -169,6 +171,7 @@ impl Child {
             received: 0,
             closed: None,
             has_read_spill: false,
+            has_gap: false,
             status: None,
         })
     }
@@ -267,7 +270,9 @@ impl Child {
             return;
         }
         let mut spill = vec![0; SPILL_SIZE];
-        if self.spill.read_exact_at(&mut spill, 0).is_ok()
+        self.has_gap =
+            self.spill.read_exact_at(&mut spill, 0).is_err() || spill[SPILL_HAS_GAP] != 0;
+        if !self.has_gap
             && let Some(start) = spill.first_chunk()
             && let Some(sent) = self.received.checked_sub(u64::from_le_bytes(*start))
         {

@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = files![
     "_loopdbg/frames.py",
     "_loopdbg/hooks.py",
     "_loopdbg/idle.py",
+    "_loopdbg/imports.py",
     "_loopdbg/lateness.py",
     "_loopdbg/libraries.py",
     "_loopdbg/loops.py",

@@ -15,7 +15,7 @@ use super::records::{Exit, Record};
 use super::stopping::{Stage, Stopped, begin_run};
 use crate::engine::Order;
 use crate::event::{Ending, Event, File, Note, Source, StepNumber, Stop};
-use crate::platform::{OrphanScope, Signal};
+use crate::platform::OrphanScope;
 use crate::run::{Clock, Lateness, Observer, Play, Played, Run, Streams};
 
 /// How often a quiet program is asked for its records, and after how long for where it is.
@@ -52,7 +52,7 @@ pub(super) struct Player<'a> {
     is_orderly: bool,
     /// The ending that the driver has announced.
     announced: Option<Ending>,
-    /// When the program said that it was about to call `exec`, if it has said nothing since.
+    /// When the program said that it was about to call `exec`, unless that has failed.
     exec: Option<Instant>,
     /// When the latest step began, and when the program was last asked where it is.
     progressed: Instant,
@@ -157,6 +157,12 @@ impl<'a> Player<'a> {
         if let Heard::CaughtUp = heard {
             self.hand_over(observer);
             self.heed(observer.stop());
+            // The program waits while nobody reads our output, but signals must still reach it.
+            while observer.is_backlogged() && matches!(self.stage, Stage::Running) {
+                std::thread::sleep(LOOK / 10);
+                self.heed_signals();
+                self.heed(observer.stop());
+            }
             heard = self.child.wait(LOOK);
             self.heed_signals();
         }
@@ -215,6 +221,9 @@ impl<'a> Player<'a> {
         } else if self.exec.is_none() && self.child.closed_for() > OUTLIVING {
             // What the driver had not sent is followed by zeros, which read as garbled.
             self.child.read_spill();
+            if self.child.has_gap {
+                self.lose_track(Note::DescriptorsClosed);
+            }
         }
         let asks = self.progressed.max(self.asked).elapsed() > LONG_SILENCE;
         self.asked = if asks { Instant::now() } else { self.asked };
@@ -239,7 +248,6 @@ impl<'a> Player<'a> {
     }
 
     fn take(&mut self, record: Record) -> Result<(), Disorder> {
-        self.exec = self.exec.filter(|_| matches!(record, Record::Output(_) | Record::Busy { .. }));
         match record {
             Record::File { path, text } => self.events.push(Event::File(file(path, text))),
             Record::Output(lengths) => self.events.extend(self.child.output(lengths)),
@@ -247,6 +255,7 @@ impl<'a> Player<'a> {
             Record::Exiting(Exit::Raised(raised)) => self.announce(Ending::Raised(raised)),
             Record::Exiting(Exit::PipeClosed) => self.announce(Ending::Stopped(Stop::PipeClosed)),
             Record::Exiting(Exit::Exec) => self.exec = Some(Instant::now()),
+            Record::Exiting(Exit::ExecFailed) => self.exec = None,
             Record::Refusal(why) => self.announce(Ending::Unable(why)),
             Record::Unsealed(effect) => self.announce(Ending::Unsealed(effect)),
             Record::Note(note) if note.ends_watching() => self.lose_track(note),
@@ -266,6 +275,7 @@ impl<'a> Player<'a> {
             Record::Busy { spins, place } => {
                 self.events.extend(place.map(|place| Event::Busy { place, spins }));
             }
+            Record::Mentioned(text) => self.events.push(Event::Mentioned(text)),
             Record::Waker(waker) => self.events.push(Event::Waker(waker)),
             Record::Loop => self.loops.begin_call(&self.run.order, &mut self.events),
             Record::Given(task) => self.in_call(|call| {
@@ -368,12 +378,16 @@ impl<'a> Player<'a> {
     fn ending(&mut self, exit: Result<i32, ExitStatus>) -> Ending {
         if self.exec.is_some() {
             self.lose_track(Note::Replaced);
+        } else if self.child.has_gap {
+            self.lose_track(Note::DescriptorsClosed);
         }
         if self.stopped.as_ref().is_none_or(|it| it.is_by_signal) {
             self.events.extend(exit.ok().map(Event::Exited));
         }
-        if let Some(stopped) = &self.stopped {
-            return stopped.ending.clone();
+        if let Some(ending) = self.stopped.as_ref().map(|it| it.ending.clone()) {
+            let is_news = |it: &mut Ending| matches!(it, Ending::Raised(raised) if !["KeyboardInterrupt", "CancelledError"].contains(&&*raised.kind));
+            self.announced.take_if(is_news).into_iter().for_each(|raised| self.mark(raised));
+            return ending;
         }
         if let Some(why) = self.child.failure_to_start() {
             return Ending::Unable(why);
@@ -418,10 +432,8 @@ impl<'a> Player<'a> {
         let is_clean = self.stopped.is_none() && !self.notes.contains(&Note::StartedProcess);
         match self.run.streams {
             Streams::Muted if self.has_forker && is_clean && !self.is_unwatched => return true,
-            Streams::Muted => drop(self.child.job.kill()),
-            // This spares what was started with `nohup`, or in a session of its own.
-            _ if self.stopped.is_some() => self.child.job.signal_all(Signal::HUP),
-            _ => {}
+            Streams::Muted | Streams::Unattended => drop(self.child.job.kill()),
+            _ => self.end_survivors(),
         }
         false
     }

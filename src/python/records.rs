@@ -57,6 +57,7 @@ pub(super) enum Tag {
     Note,
     Waker,
     Unsealed,
+    Mentioned,
 }
 
 pub(crate) enum Record {
@@ -103,6 +104,7 @@ pub(crate) enum Record {
     ForkEnded(i32),
     Note(Note),
     Waker(Box<str>),
+    Mentioned(Box<str>),
     /// A sealed run was about to do this, and has ended instead.
     Unsealed(String),
 }
@@ -114,6 +116,7 @@ pub(crate) enum Exit {
     PipeClosed,
     /// The program is about to call `exec`, which may fail.
     Exec,
+    ExecFailed,
 }
 
 pub(crate) struct NewTask {
@@ -143,7 +146,8 @@ impl<'a> Reader<'a> {
                 0 => Exit::Orderly,
                 1 => Exit::Raised(self.raised()?),
                 2 => Exit::PipeClosed,
-                _ => Exit::Exec,
+                3 => Exit::Exec,
+                _ => Exit::ExecFailed,
             }),
             Tag::Refusal => Record::Refusal(self.text()?.into()),
             Tag::Reply => Record::Reply(self.text()?.into()),
@@ -164,6 +168,7 @@ impl<'a> Reader<'a> {
             Tag::Idle => Record::Idle,
             Tag::ForkEnded => Record::ForkEnded(self.u32()? as i32),
             Tag::Note => Record::Note(self.note()?),
+            Tag::Mentioned => Record::Mentioned(self.text()?.into()),
             Tag::Waker => Record::Waker(self.text()?.into()),
             Tag::Unsealed => Record::Unsealed(self.text()?.into()),
             tag => Record::Observed(self.observed(tag)?),

@@ -75,21 +75,20 @@ impl Player<'_> {
             (Stage::Locating { stop, signal, since, .. }, _) if since.elapsed() > LOCATING => {
                 self.interrupt(Ending::Stopped(stop), signal);
             }
-            (Stage::ShuttingDown { deadline: None }, Some(_)) => {
-                self.child.job.signal_all(Signal::INT);
-                let deadline = Some(Instant::now() + self.run.grace);
-                self.stage = Stage::ShuttingDown { deadline };
+            (Stage::ShuttingDown { deadline: None }, Some(stop)) => {
+                self.interrupt_again(Ending::Stopped(stop), self.run.grace);
             }
             // Under `asyncio.run`, only a second interrupt breaks into a step that never returns.
             (Stage::ShuttingDown { deadline: Some(deadline) }, _) if Instant::now() > deadline => {
-                self.interrupt_again(Ending::Stopped(Stop::Timeout), LAST_CHANCE);
+                self.interrupt_again(Ending::Stopped(Stop::Grace), LAST_CHANCE);
             }
             (Stage::Dying { deadline }, _) if Instant::now() > deadline => self.child.kill(),
             _ => {}
         }
     }
 
-    /// Must come before the records that were read after the signal came.
+    /// Call it between reading records and following them. Those that were read after a signal came
+    /// may tell of the program's reaction to it, which is no part of the report.
     pub(super) fn heed_signals(&mut self) {
         while let Some(received) = self.child.received_signal() {
             let ending = Ending::Stopped(Stop::Interrupted);
@@ -174,7 +173,23 @@ impl Player<'_> {
         self.stage = Stage::Dying { deadline: Instant::now() + grace };
     }
 
-    fn mark(&mut self, ending: Ending) {
+    /// After an interrupt of ours, the program's children have the rest of its grace to end too.
+    /// The hang-up that they then get spares what was started with `nohup`.
+    pub(super) fn end_survivors(&mut self) {
+        let (Stage::ShuttingDown { deadline: Some(deadline) } | Stage::Dying { deadline }) =
+            self.stage
+        else {
+            return;
+        };
+        while self.child.job.has_survivors() {
+            if Instant::now() > deadline || self.child.received_signal().is_some() {
+                return self.child.job.signal_all(Signal::HUP);
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    pub(super) fn mark(&mut self, ending: Ending) {
         self.take_all_output();
         self.events.push(Event::Interrupted(Box::new(ending)));
     }

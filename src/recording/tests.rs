@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::{Recording, Writer};
-use crate::event::{Ending, Event, Stop};
+use super::{Draft, Recording, Writer};
+use crate::event::{Ending, Event, File, Source, Stop};
 use crate::history::History;
 use crate::history::tests::state;
 use crate::programs::{give, programs, seeded};
@@ -136,4 +136,20 @@ fn the_cuts_and_mutations_stay_under_a_memory_cap() {
     let output =
         capped.arg(std::env::current_exe().unwrap()).env("MALLOC_ARENA_MAX", "2").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("5 passed; 0 failed"), "{output:?}");
+}
+
+#[test]
+fn a_kept_run_is_cut_short_at_its_cap_and_still_opens() {
+    let (mut draft, mut random) = (Draft::new(), Random::new(0, Purpose::Program));
+    for _ in 0..600 {
+        let path = (0..8000).map(|_| format!("{:016x}", random.below_u64(u64::MAX))).collect();
+        draft.add(&Event::File(Box::new(File { path, source: Source::Missing })));
+    }
+    draft.add(&Event::Ended(Box::new(Ending::Finished)));
+    let kept = draft.keep("long").unwrap();
+    let bytes = std::fs::read(&kept.path).unwrap();
+    std::fs::remove_file(&kept.path).unwrap();
+    assert!(!kept.is_whole && (32 << 20..33 << 20).contains(&bytes.len()), "{}", bytes.len());
+    let read = events(opened(bytes).unwrap());
+    assert_eq!(read.last(), Some(&Event::Ended(Box::new(Ending::Stopped(Stop::CutShort)))));
 }

@@ -100,6 +100,7 @@ pub(crate) fn without_values(mut event: Event) -> Event {
         }
         // A name may hold the key under which the program keeps the resource.
         Event::ResourceNamed(named) => named.1.truncate(named.1.find('[').unwrap_or(named.1.len())),
+        Event::Mentioned(text) => *text = Box::default(),
         Event::Output { bytes, .. } => *bytes = Box::default(),
         Event::Ended(ending) | Event::Interrupted(ending) => {
             if let Ending::Raised(raised) = &mut **ending {

@@ -72,7 +72,7 @@ fn swallowed(words: Words<'_>) -> Vec<Finding> {
             }
             Cause::Timer => "by a timeout".into(),
             Cause::Shutdown => "as the loop shut down".into(),
-            _ => "by a callback".into(),
+            _ => "from outside any task".into(),
         };
         let text = format!(
             "{} was cancelled {by}. It swallowed the CancelledError thrown{} in step {step}, or is cleaning up, and is now {}{}.",

@@ -1,5 +1,6 @@
 //! What a report says of how the run was watched, and of a shutdown that hung.
 
+use super::verdict::script_raised;
 use super::words::Words;
 use super::writer::{Line, Tone, Writer};
 use crate::diagnosis::{Knots, Summary};
@@ -14,13 +15,19 @@ pub(super) fn notes(run: &Summary) -> impl Iterator<Item = Line> {
 /// were `told`, it is only its heading.
 pub(super) fn hang(run: &Summary, told: &[Line]) -> Vec<Line> {
     let Some(shutdown) = run.shutdown.as_deref() else { return Vec::new() };
-    let text = match shutdown.ending {
+    let text = match &shutdown.ending {
         None => return Vec::new(),
+        Some(Ending::Raised(raised)) => {
+            return vec![heading(format!("Then it failed. {}", script_raised(shutdown, raised)))];
+        }
         Some(Ending::Deadlock) => "Then its shutdown deadlocked, and it was interrupted again.",
         Some(Ending::Stopped(Stop::Interrupted)) => {
-            "Then its shutdown hung, and a second Ctrl-C killed it."
+            "It had not finished its shutdown when a second Ctrl-C killed it."
         }
-        Some(_) => "Then its shutdown outlasted --grace, and it was ended by force.",
+        Some(Ending::Stopped(Stop::Grace)) => {
+            "Then its shutdown outlasted --grace, and it was ended by force."
+        }
+        Some(_) => "It ran on after the signal, until the timeout.",
     };
     let mut lines = account(shutdown, text);
     if lines[1..].iter().all(|line| told.iter().any(|it| it.text == line.text)) {
@@ -31,7 +38,7 @@ pub(super) fn hang(run: &Summary, told: &[Line]) -> Vec<Line> {
 
 /// The account of a shutdown that is taking long.
 pub(crate) fn so_far(run: &Summary) -> Vec<Line> {
-    let text = "Its shutdown has not ended. A second Ctrl-C kills it.";
+    let text = "The program runs on, or its shutdown hangs. A second Ctrl-C kills it.";
     run.shutdown.as_deref().map_or_else(|| vec![heading(text.into())], |it| account(it, text))
 }
 

@@ -53,7 +53,7 @@ impl Writer<'_> {
                      makes it hold more."
                 ),
                 Stop::StepLimit => stopped("the step limit"),
-                Stop::Timeout => stopped("the timeout"),
+                Stop::Timeout | Stop::Grace => stopped("the timeout"),
                 Stop::Interrupted | Stop::PipeClosed => stopped("an interrupt"),
             },
         };
@@ -109,11 +109,14 @@ pub(super) fn without_a_loop(run: &Summary) -> String {
         Some(Ending::Stopped(_)) => {
             format!("Stopped before any loop began{}.", at(run, run.busy.map(|it| it.place)))
         }
+        Some(Ending::Unsealed(effect)) => {
+            format!("Stopped before any loop began, as it was about to {}.", harmless(effect))
+        }
         Some(Ending::Finished | Ending::Quit) => "Finished, with no loop watched.".into(),
         _ => "The program has not started a loop.".into(),
     }
 }
 
-fn script_raised(run: &Summary, raised: &Raised) -> String {
+pub(super) fn script_raised(run: &Summary, raised: &Raised) -> String {
     format!("The script raised {}{}.", brief(&raised.text, VALUE_LIMIT), at(run, raised.place))
 }

@@ -13,7 +13,7 @@ pub(crate) enum Clock {
 }
 
 impl Clock {
-    /// The value of `--clock` that gives the same run.
+    /// Its value of `--clock`.
     pub fn flag(self) -> &'static str {
         if self == Self::Real { "real" } else { "virtual" }
     }

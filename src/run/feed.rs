@@ -230,8 +230,9 @@ impl Inlet<'_> {
         if wants_notice {
             (self.shared.notice)();
         }
+        let backlog = if self.shared.is_process.load(Relaxed) { usize::MAX } else { BACKLOG };
         let must_wait = |state: &mut State| {
-            state.stop.is_none() && (steps > state.allowed || state.events.len() >= BACKLOG)
+            state.stop.is_none() && (steps > state.allowed || state.events.len() >= backlog)
         };
         let mut state = self.shared.lock();
         if must_wait(&mut state) {
@@ -273,6 +274,10 @@ impl Observer for Inlet<'_> {
         if state.buffered.len() >= BATCH || steps > state.allowed {
             self.hand_over(state, steps);
         }
+    }
+
+    fn is_backlogged(&self) -> bool {
+        self.shared.lock().events.len() >= BACKLOG
     }
 
     #[inline]

@@ -59,6 +59,8 @@ pub(crate) enum Streams {
     StdoutKept,
     /// Both streams become events, each in its step, and a Python program's locals are recorded.
     Kept,
+    /// The same, with no terminal that it could be lent.
+    Unattended,
     /// The same, for a program that may read its standard input.
     Recorded,
 }
@@ -73,7 +75,7 @@ impl Streams {
         match self {
             Self::Muted | Self::Inherited => &[],
             Self::StdoutKept => &[Stream::Stdout],
-            Self::Kept | Self::Recorded => &[Stream::Stdout, Stream::Stderr],
+            Self::Kept | Self::Unattended | Self::Recorded => &[Stream::Stdout, Stream::Stderr],
         }
     }
 }

@@ -17,6 +17,12 @@ pub(crate) trait Observer {
     }
 
     fn stop(&self) -> Option<Stop>;
+
+    /// Whether a program in another process should wait. It is not blocked for that in
+    /// [`Self::observe`], where nobody could pass signals on to it.
+    fn is_backlogged(&self) -> bool {
+        false
+    }
 }
 
 /// A function that is shown every event, and never stops the run.

@@ -172,6 +172,7 @@ impl Plan {
         for (flag, value) in values {
             words.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
         }
+        words.extend((self.clock == Some(Clock::Sealed)).then(|| "--sealed".into()));
         words.extend(self.shuffle.then(|| "--shuffle".into()));
         words.extend(self.shrink.then(|| "--shrink".into()));
         words.extend(self.shows_secrets.then(|| "--show-secrets".into()));

@@ -10,7 +10,7 @@ mod tests;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use self::names::{Secrecy, secrecy};
+use self::names::{Secrecy, is_secret, secrecy};
 use self::scan::{Found, SCHEMES, bare_end, find, is_in_name};
 use crate::event::{Ending, Event, Outcome, Request, Sent, Source};
 
@@ -45,18 +45,14 @@ impl Masker {
 
     /// A program's arguments, as a printed command shows them.
     pub fn arguments(&mut self, args: &[String]) -> Vec<String> {
-        let is_secrets_flag = |word: &str| {
-            word.starts_with('-') && !word.contains('=') && secrecy(word) == Secrecy::Sure
-        };
+        let is_flag = |word: &str| word.starts_with('-') && !word.contains('=');
         let before = std::iter::once("").chain(args.iter().map(String::as_str));
         let mask = |(arg, before): (&String, &str)| match arg.split_once('=') {
-            _ if is_secrets_flag(before) && !arg.starts_with("--") => {
+            _ if is_flag(before) && is_secret(before, arg) && !arg.starts_with("--") => {
                 self.remember(arg);
                 MASK.into()
             }
-            Some((name, value))
-                if name.bytes().all(is_in_name) && secrecy(name) == Secrecy::Sure =>
-            {
+            Some((name, value)) if name.bytes().all(is_in_name) && is_secret(name, value) => {
                 self.remember(value);
                 format!("{name}={MASK}")
             }
@@ -81,7 +77,7 @@ impl Masker {
             }
             Event::Finished(Outcome::Raised(raised)) => self.text(&mut raised.text),
             Event::Stray(stray) => self.text(&mut stray.1.text),
-            Event::Sent(Sent::Error(text)) => self.text(text),
+            Event::Sent(Sent::Error(text)) | Event::Mentioned(text) => self.text(text),
             Event::Request { request: Request::Bad(text), .. } => self.text(&mut **text),
             Event::Used(used) => self.text(&mut used.text),
             Event::ResourceNamed(named) => self.text(&mut named.1),
@@ -129,15 +125,21 @@ impl Masker {
         replaced(text, spans)
     }
 
-    /// Only a string literal without spaces or braces is masked, so that the code still reads.
+    /// Only string literals are masked, so that the code still reads.
     fn masked_source(&mut self, source: &str) -> Option<String> {
         let mut found = find(source);
-        found.retain(|Found { value, is_sure }| {
+        found.retain(|Found { value, start, is_sure }| {
             let (before, after) = (&source[..value.start], &source[value.end..]);
             let is_quoted = before.ends_with(['"', '\'']) && after.starts_with(['"', '\'']);
             let is_in_url = before.ends_with(':') && after.starts_with('@');
-            let is_word = !source[value.clone()].contains([' ', '{', '%', ')', ',']);
-            *is_sure && is_word && value.len() >= 4 && (is_quoted || is_in_url)
+            // In `'token=' + x + 'y'` the name is inside a string, so what seems quoted is code.
+            let line =
+                source.as_bytes()[..*start].rsplit(|it| *it == b'\n').next().unwrap_or_default();
+            let is_in_string = line.iter().filter(|it| matches!(it, b'"' | b'\'')).count() % 2 == 1;
+            let shown = &source[value.clone()];
+            let is_template = shown.starts_with(['{', '%', '$']) || shown.ends_with(' ');
+            let is_word = !shown.contains([' ', ')', ',']);
+            *is_sure && !is_template && (is_in_url || (is_quoted && (is_word || !is_in_string)))
         });
         self.learn(source, &found);
         replaced(source, found.into_iter().map(|it| it.value).collect())
@@ -171,6 +173,8 @@ fn replaced(text: &str, mut spans: Vec<Range<usize>>) -> Option<String> {
         if span.start > copied || masked.is_empty() {
             masked.extend([&text[copied..span.start], MASK]);
         }
+        // The lines of a source file must keep their numbers.
+        masked.extend(text[span.start.max(copied)..span.end.max(copied)].matches('\n'));
         copied = copied.max(span.end);
     }
     Some(masked + &text[copied..])

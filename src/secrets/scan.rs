@@ -12,6 +12,8 @@ pub(super) const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
 /// A secret's place in a text.
 pub(super) struct Found {
     pub value: Range<usize>,
+    /// Where its name starts, with any quote around that.
+    pub start: usize,
     /// Whether its name is beyond doubt a name, and not a word of prose or an item of a list.
     pub is_sure: bool,
 }
@@ -35,17 +37,20 @@ pub(super) fn find(text: &str) -> Vec<Found> {
 fn bearer_token(text: &str, at: usize) -> Option<Found> {
     let start = text.len() - text[at..].strip_prefix(SCHEMES[0])?.len();
     let value = start..bare_end(text, start);
-    (value.len() >= SHORTEST_REMEMBERED).then_some(Found { value, is_sure: false })
+    (value.len() >= SHORTEST_REMEMBERED).then_some(Found { value, start: at, is_sure: false })
 }
 
 fn url_password(text: &str, start: usize) -> Option<Found> {
     let ends = |c: char| c.is_whitespace() || matches!(c, '/' | '"' | '\'');
     let authority = text[start..].split(ends).next()?;
-    let (user, password) = authority.rsplit_once('@')?.0.split_once(':')?;
+    // A value that was cut short may end before its `@`.
+    let is_cut = authority.ends_with('…') || text[start + authority.len()..].starts_with("'…");
+    let cut = Some(authority.trim_end_matches('…')).filter(|_| is_cut);
+    let (user, password) = authority.rsplit_once('@').map(|it| it.0).or(cut)?.split_once(':')?;
     let start = start + user.len() + 1;
     // People use a service's own name as its password in tests.
     let is_sure = password != user && !text[..start].contains(password);
-    (!password.is_empty()).then(|| Found { value: start..start + password.len(), is_sure })
+    (!password.is_empty()).then(|| Found { value: start..start + password.len(), start, is_sure })
 }
 
 /// The value after the `=`, `:` or `,` at `at`, if the name before it is a secret's.
@@ -64,16 +69,23 @@ fn named_value(text: &str, at: usize) -> Option<Found> {
     if secrecy == Secrecy::None {
         return None;
     }
-    let start = text.len() - after.trim_start_matches(' ').len();
+    let after = after.trim_start_matches(' ');
+    // A formatter puts a long literal on a line of its own, in brackets.
+    let wrapped =
+        after.strip_prefix("(\n").map(str::trim_start).filter(|it| it.starts_with(['"', '\'']));
+    let start = text.len() - wrapped.unwrap_or(after).len();
     let value = value_at(text, start)?;
     let is_literal = text[..value.start].ends_with(['"', '\'']);
     let opens_pair = lead.trim_end_matches(['"', '\'', 'b']).ends_with(['(', '[']);
     let applies = match separator {
         b',' => is_literal && (opens_pair || name.starts_with("--")),
-        _ => secrecy == Secrecy::Sure || text[value.clone()].parse::<f64>().is_err(),
+        _ => secrecy.covers(&text[value.clone()]),
     };
-    let is_named = separator == b'=' || (separator == b':' && is_quoted);
-    applies.then_some(Found { value, is_sure: is_named && secrecy == Secrecy::Sure })
+    let is_default =
+        (["get(", "getenv("].iter()).any(|it| lead.trim_end_matches(['"', '\'']).ends_with(it));
+    let is_named = separator == b'=' || (is_quoted && (separator == b':' || is_default));
+    let start = lead.len().saturating_sub(is_quoted.into());
+    applies.then_some(Found { value, start, is_sure: is_named && secrecy == Secrecy::Sure })
 }
 
 /// What comes before the name that `text` ends with, and that name.
@@ -91,7 +103,11 @@ fn value_at(text: &str, start: usize) -> Option<Range<usize>> {
     let unprefixed =
         rest.strip_prefix('b').filter(|it| it.starts_with(['"', '\''])).unwrap_or(rest);
     let quote = ["\\\"", "\\'", "\"", "'"].into_iter().find(|it| unprefixed.starts_with(it));
-    let value = if let Some(quote) = quote {
+    let triple = ["\"\"\"", "'''"].into_iter().find(|it| unprefixed.starts_with(it));
+    let value = if let Some(quote) = triple {
+        let start = text.len() - unprefixed.len() + quote.len();
+        start..text[start..].find(quote).map_or(start, |length| start + length)
+    } else if let Some(quote) = quote {
         let start = text.len() - unprefixed.len() + quote.len();
         start..closing_quote(text, start, quote)
     } else if rest

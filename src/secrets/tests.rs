@@ -22,6 +22,7 @@ fn a_value_under_a_secrets_name_is_masked_in_each_form() {
         ("auth = ('ann', 'p)w')\nn = 1", "auth = ***\nn = 1"),
         ("secrets = {'a': 'cut sh…\nn = 1", "secrets = ***\nn = 1"),
         ("OSError('postgres://ann:p@ss@db/x')", "OSError('postgres://ann:***@db/x')"),
+        ("u = 'https://ann:cut-sho'…", "u = 'https://ann:***'…"),
         ("GET /?access_token=abc&page=2", "GET /?access_token=***&page=2"),
         ("Authorization: Bearer abc\r\nHost: h", "Authorization: ***\r\nHost: h"),
         ("header = 'Bearer abcdefgh'", "header = 'Bearer ***'"),
@@ -60,15 +61,21 @@ fn source_loses_only_its_secret_literals() {
         "pw = getpass(\"Password: \")\nurl = f'?token={t}' + 'token=' + x + 'y'\ntoken = load()\n";
     let source = |key| format!("API_KEY = '{key}'\npassword: str = \"{key}\"\n{kept}");
     assert_eq!(Masker::default().masked_source(&source("sk-123")).unwrap(), source("***"));
+    let source = |key| format!("a = environ.get('PASSWORD', '{key}')\napi_key=(\n    '{key}'\n)");
+    assert_eq!(Masker::default().masked_source(&source("sk-123")).unwrap(), source("***"));
+    let odd =
+        "PASSWORD = 'Tr0ub%d or,3)'\nprivate_key = \"\"\"BEGIN\nabc\n\"\"\"\nx = {'token': 'a b'}";
+    let masked = "PASSWORD = '***'\nprivate_key = \"\"\"***\n\n\"\"\"\nx = {'token': '***'}";
+    assert_eq!(Masker::default().masked_source(odd).unwrap(), masked);
 }
 
 #[test]
 fn arguments_are_masked_by_their_flag() {
-    let args = "--password two --token=t --secret --max-tokens 5 DB=redis://:pw@h -k token";
+    let args = "--password two --token=t --secret --max-tokens 5 DB=redis://:pw@h -k token --pass p --token-file f";
     let args: Vec<_> = args.split(' ').map(String::from).collect();
     assert_eq!(
         Masker::default().arguments(&args).join(" "),
-        "--password *** --token=*** --secret --max-tokens 5 DB=redis://:***@h -k token"
+        "--password *** --token=*** --secret --max-tokens 5 DB=redis://:***@h -k token --pass *** --token-file f"
     );
 }
 

@@ -20,6 +20,7 @@ async def main():
     print(time.time, time.monotonic, time.sleep, type(datetime.datetime.now))
     print(threading.enumerate()[1:], signal.pthread_sigmask(signal.SIG_BLOCK, []))
     print(sys.flags.hash_randomization, os.environ.get("PYTHONHASHSEED"))
+    print(type(sys.stdout.buffer), sorted(globals()))
     print(sys.orig_argv[1:] == sys.argv, sys.path)
 
 

@@ -12,6 +12,7 @@ from math import ceil
 from typing import Any
 
 from . import hooks, system, wire
+from .imports import on_import
 
 # A frozen clock would hang a polling loop, and wake equal sleeps out of order.
 CREEP = 1e-6
@@ -117,10 +118,10 @@ def install() -> None:
     # The functions stay when watching ends, because time must not jump back.
     hooks.undo.append(flow)
     _patch_time()
-    hooks.on_import("datetime", _patch_datetime)
+    on_import("datetime", _patch_datetime)
     # These time real waits.
     for module, name in (("threading", "_time"), ("queue", "time"), ("subprocess", "_time")):
-        hooks.on_import(module, partial(_use_real_time, name))
+        on_import(module, partial(_use_real_time, name))
 
 
 def uninstall() -> None:

@@ -22,7 +22,7 @@ from types import (
 from typing import Any
 from zipimport import zipimporter
 
-from . import wire
+from . import system, wire
 from .values import WIDTH, class_name, result, show
 
 FRAME_LIMIT = 64
@@ -76,8 +76,7 @@ def any_place(path: str, line: int | None) -> int:
 def _source(path: str) -> str:
     try:
         try:
-            with open(path, "rb") as file:
-                data = file.read()
+            data = system.read_file(path)
         except NotADirectoryError:
             data = zipimporter(os.path.dirname(path)).get_data(path)
         encoding, _ = tokenize.detect_encoding(BytesIO(data).readline)
@@ -263,4 +262,20 @@ def hide_ours_from_debug_mode(made: Any) -> None:
 
 
 def raised(error: BaseException, where: int) -> bytes:
-    return wire.u64(where) + wire.text(class_name(type(error))) + wire.text(result(error))
+    text = result(error)
+    if "'" in text or '"' in text:
+        _mention_locals(error, text)
+    return wire.u64(where) + wire.text(class_name(type(error))) + wire.text(text)
+
+
+def _mention_locals(error: BaseException, text: str) -> None:
+    """Names the strings in an exception's text. Its frames may never have been recorded."""
+    for frame in traceback(error, is_known=True):
+        is_wanted = _is_function(frame) and is_users(frame.f_code.co_filename)
+        for name, value in variables(frame).items() if is_wanted else ():
+            if type(value) is str and value and value[:WIDTH] in text:
+                mention(name, show(value))
+
+
+def mention(name: str, shown: str) -> None:
+    wire.send(bytes([wire.MENTIONED]) + wire.text(f"{name} = {shown}"))

@@ -109,7 +109,7 @@ class Idler:
 
     def has_news(self) -> bool:
         """Whether `select` is about to return. Asking takes nothing from it."""
-        poll = select.poll()
+        poll = system.poll()
         for key in list(self.selector.get_map().values()):
             reads, writes = key.events & selectors.EVENT_READ, key.events & selectors.EVENT_WRITE
             poll.register(key.fd, (reads and select.POLLIN) | (writes and select.POLLOUT))

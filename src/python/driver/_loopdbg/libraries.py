@@ -2,11 +2,13 @@
 
 import os
 import sys
-from functools import partial
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any
 
 from . import clock, frames, system, wire
-from .hooks import after, before, guarded, import_hooks, on_import, replace
+from .hooks import after, before, guarded, hide_our_frame, replace
+from .imports import import_hooks, on_import
 
 # They swap or patch the time functions, as the virtual clock does.
 _FAKERS = ("freezegun", "time_machine", "libfaketime")
@@ -23,7 +25,7 @@ def install(clock_name: str) -> None:
     on_import("multiprocessing.process", lambda it: before(it.BaseProcess, "start", _note_process))
     os.register_at_fork(before=partial(guarded, _note_fork))
     for name in ("execv", "execve"):
-        before(os, name, _note_exec)
+        replace(os, name, _announced(getattr(os, name)))
     for name in _FAKERS if clock_name != "real" else ():
         import_hooks.before[name] = partial(_step_aside, name, clock_name)
 
@@ -80,9 +82,24 @@ def _note_fork() -> None:
         note_once(wire.FORKED)
 
 
-def _note_exec(*_: object, **__: object) -> None:
-    wire.send(wire.output() + bytes([wire.EXITING, wire.EXEC]))
-    wire.flush()
+def _announced(execute: Callable[..., object]) -> Callable[..., None]:
+    """Nothing can be said after `exec`, and it returns only by raising."""
+
+    def announce() -> None:
+        wire.send(wire.output() + bytes([wire.EXITING, wire.EXEC]))
+        wire.flush()
+
+    @wraps(execute)
+    def wrapper(*args: object, **keywords: object) -> None:
+        guarded(announce)
+        try:
+            execute(*args, **keywords)
+        except BaseException as error:
+            hide_our_frame(error)
+            wire.send(bytes([wire.EXITING, wire.EXEC_FAILED]))
+            raise
+
+    return wrapper
 
 
 def _step_aside(library: str, clock_name: str) -> None:

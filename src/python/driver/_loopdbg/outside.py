@@ -2,7 +2,6 @@
 
 import _thread
 import asyncio
-import os
 import selectors
 import signal
 import socket
@@ -12,10 +11,11 @@ import threading
 from functools import partial
 from types import FrameType
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary, ref
 
 from . import clock, frames, pokes, system, wire
-from .hooks import after, before, on_import
+from .hooks import after, before
+from .imports import on_import
 
 # A child counts for itself, so a handler for its end adds nothing.
 _SIGNALS = tuple(map(int, signal.valid_signals() - {signal.SIGCHLD}))
@@ -27,6 +27,8 @@ _ON_SIGINT = getattr(getattr(asyncio, "Runner", None), "_on_sigint", None)
 _jobs: set[int] = set()
 # By descriptor: the ends of connections inside this process.
 _inner: WeakValueDictionary[int, socket.socket] = WeakValueDictionary()
+# The other end of each end of a socket pair.
+_partners: WeakKeyDictionary[socket.socket, ref[socket.socket]] = WeakKeyDictionary()
 _listeners: WeakKeyDictionary[socket.socket, Any] = WeakKeyDictionary()
 # The listeners that this process has connected to itself, and the sockets that it did so from.
 _dialled: WeakSet[socket.socket] = WeakSet()
@@ -63,6 +65,7 @@ def _submitted(job: Any, /, *_: object, **__: object) -> None:
 
 def _paired(pair: tuple[socket.socket, ...], /, *_: object, **__: object) -> None:
     _inner.update({end.fileno(): end for end in pair})
+    _partners.update(zip(pair, map(ref, reversed(pair)), strict=True))
 
 
 def _listened(_: None, listener: socket.socket, *__: object) -> None:
@@ -119,6 +122,9 @@ def actor(loop: Any) -> str:
         return "a thread"
     if signal.getitimer(signal.ITIMER_REAL)[0]:
         return "an alarm"
+    # A process that is no child of ours any more may have inherited the other end of any socket.
+    if system.has_started_process and len(loop._selector.get_map()) > 1:
+        return _descriptor(loop) or "a socket"
     return _descriptor(loop) or _bytes_in_flight()
 
 
@@ -128,10 +134,11 @@ def possible_waker(loop: Any) -> str:
         return found
     if system.may_have_native_threads():
         return "a thread of a C library"
-    watched = loop._selector.get_map()
-    if any(it.fileno() >= 0 and it.fileno() in watched for it in list(_listeners)):
+    watched = set(loop._selector.get_map())
+    if any(it.fileno() in watched for it in list(_listeners)):
         return "a listening socket"
-    if any(map(_is_sending, list(_inner.values()))):
+    ends = list(_inner.values())
+    if any(_is_sending(end) or (end.fileno() in watched and _is_given_away(end)) for end in ends):
         return "a socket"
     return "a signal handler" if handles_signals() else ""
 
@@ -177,7 +184,7 @@ def _other_end(descriptor: int) -> str:
         if listener.fileno() == descriptor:
             return "" if listener in _dialled else "a listening socket"
     try:
-        is_socket = stat.S_ISSOCK(os.fstat(descriptor).st_mode)
+        is_socket = stat.S_ISSOCK(system.fstat(descriptor).st_mode)
     except OSError:
         is_socket = False
     return "a socket" if is_socket else "a pipe or a terminal"
@@ -191,6 +198,14 @@ def _bytes_in_flight() -> str:
             _unsettled.add(connection)
             return "bytes on their way through a socket"
     return ""
+
+
+def _is_given_away(end: socket.socket) -> bool:
+    """Whether another process may have the other end of this end of a pair."""
+    if end not in _partners:
+        return False
+    partner = _partners[end]()
+    return partner is None or partner.fileno() < 0 or partner.get_inheritable()
 
 
 def _is_sending(connection: socket.socket) -> bool:

@@ -58,7 +58,7 @@ def _stop() -> None:
     if thread is None or not wire.is_connected or not _dismissal[1].is_ours():
         return
     threads = system.thread_count()
-    os.write(_dismissal[1].number, b".")
+    system.write(_dismissal[1].number, b".")
     # The forking thread may hold a lock that ours waits for, and then ours must stay.
     if _running.acquire(timeout=1):
         _running.release()
@@ -83,15 +83,15 @@ def _serve(announce: Callable[[], None]) -> None:
 
 
 def _next_poke() -> bytes:
-    poll = select.poll()
+    poll = system.poll()
     for descriptor in (_pokes, *_dismissal[:1]):
         poll.register(descriptor.number, select.POLLIN)
     ready = dict(poll.poll())
     if _dismissal and _dismissal[0].number in ready:
         if _dismissal[0].is_ours():
-            os.read(_dismissal[0].number, 1)
+            system.read(_dismissal[0].number, 1)
         return b""
-    return os.read(_pokes.number, 64) if _pokes.is_ours() else b""
+    return system.read(_pokes.number, 64) if _pokes.is_ours() else b""
 
 
 def _answer(where_it_is: bool) -> None:
@@ -104,7 +104,7 @@ def _answer(where_it_is: bool) -> None:
         is_asleep = look(where_it_is)
         if where_it_is:
             wire.send(_whereabouts(is_asleep))
-    except OSError:
+    except BrokenPipeError:
         raise
     except Exception as error:
         hooks.give_up(error)

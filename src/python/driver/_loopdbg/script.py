@@ -8,11 +8,12 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import PathFinder, SourceFileLoader
+from io import TextIOWrapper
 from types import ModuleType
 from typing import Any, NoReturn
 
 from . import clock, frames, hooks, libraries, pokes, wire
-from .hooks import on_import
+from .imports import forget_shadowed, import_hooks, on_import
 from .wire import refuse
 
 # Whether the fork in progress is ours, for one seed of a hunt.
@@ -44,12 +45,15 @@ def _main(options: dict[str, str], loaded: set[str]) -> None:
     if options["terminal"] == "none":
         # Nobody would answer a prompt, so the terminal must be out of reach.
         os.setsid()
+    # Each line then belongs to its step, and survives a kill.
+    if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.write_through:
+        sys.stdout.reconfigure(line_buffering=True)
     mode, name = options["mode"], sys.argv[0]
     code = _prepare_path(mode, name)
-    _forget_shadowed(set(sys.modules) - loaded)
+    forget_shadowed(set(sys.modules) - loaded)
     if mode == "check":
         _module("playback").serve(name)
-    sys.meta_path.insert(0, hooks.import_hooks)
+    sys.meta_path.insert(0, import_hooks)
     libraries.install(options["clock"])
     if options["clock"] != "real":
         clock.install()
@@ -113,31 +117,6 @@ def _is_importable_from(path: str) -> bool:
     return False
 
 
-def _forget_shadowed(imported: set[str]) -> None:
-    """If the program has a module of its own under a name that we imported, it must get its own.
-
-    Then every Python module that we imported is forgotten, since any of them may use that name.
-    """
-    library = os.path.dirname(os.__file__)
-    ahead = sys.path[: sys.path.index(library)] if library in sys.path else sys.path
-    origins = {
-        name: getattr(getattr(sys.modules[name], "__spec__", None), "origin", None) or ""
-        for name in imported
-        if name.partition(".")[0] in sys.stdlib_module_names
-    }
-    shadowed = {
-        name
-        for name, origin in origins.items()
-        if "." not in name
-        and origin not in ("built-in", "frozen")
-        and (spec := PathFinder.find_spec(name, ahead))
-        and spec.loader is not None
-    }
-    for name, origin in origins.items() if shadowed else ():
-        if name in shadowed or not origin.endswith(("built-in", "frozen", ".so")):
-            del sys.modules[name]
-
-
 def _leave_fork_alone() -> None:
     """A process that the program forks is not watched."""
     if not is_forking:
@@ -176,6 +155,8 @@ def _run(mode: str, code: Any, options: dict[str, str]) -> None:
     # The interpreter would empty this module's globals if it were dropped.
     sys.modules["_loopdbg.boot"], sys.modules["__main__"] = sys.modules["__main__"], module
     vars(module)["__builtins__"] = builtins
+    if "__annotations__" in vars(sys.modules["_loopdbg.boot"]):
+        vars(module)["__annotations__"] = {}
     try:
         if code is None:
             _run_module(sys.argv[0] if mode == "module" else None)

@@ -3,13 +3,14 @@
 The outside world keeps the true time, so only a run that never meets it may use another.
 """
 
-import _thread
 import os
 import sys
+from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
 
 from . import frames, hooks, system, wire
+from .imports import on_import
 
 _CHANGE_A_FILE = "change a file"
 _START_A_PROCESS = "start a process"
@@ -20,8 +21,8 @@ _CALL_NATIVE_CODE = "call native code"
 _EFFECTS = {
     _CHANGE_A_FILE: (
         "os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.link", "os.symlink", "os.truncate",
-        "os.chmod", "os.chown", "os.chflags", "os.utime", "os.setxattr", "os.lockf",
-        "fcntl.flock", "fcntl.lockf",
+        "os.chmod", "os.chown", "os.chflags", "os.utime", "os.setxattr", "os.removexattr",
+        "os.lockf", "fcntl.flock", "fcntl.lockf", "fcntl.ioctl",
     ),
     _START_A_PROCESS: (
         "subprocess.", "_posixsubprocess.", "os.system", "os.exec", "os.fork", "os.posix_spawn",
@@ -42,26 +43,33 @@ _UNAUDITED = {
     "multiprocessing.resource_tracker": _START_A_PROCESS,
     "multiprocessing.synchronize": _START_A_PROCESS,
 }
+# Functions that do. Starting a thread has an audit event only from 3.12.
+_UNAUDITED_CALLS = (
+    ("os", ("mkfifo", "mknod"), _CHANGE_A_FILE),
+    ("readline", ("write_history_file", "append_history_file"), _CHANGE_A_FILE),
+    ("signal", ("pidfd_send_signal",), "send a signal"),
+    ("_thread", ("start_new_thread",), _START_A_THREAD),
+)
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _IMPORTER = vars(sys.modules["_frozen_importlib_external"])
 
 # The events that have been found to touch nothing, whatever their arguments.
-# Our own hook raises the first two.
+# Our own hook raises `sys._getframe` and `object.__getattr__`, and would never end without these.
 _harmless = {"sys._getframe", "object.__getattr__", "socket.gethostname"}
 
 
 def seal() -> None:
-    for name in ("mkfifo", "mknod"):
-        if hasattr(os, name):
-            hooks.before(os, name, lambda *_, **__: abandon(_CHANGE_A_FILE))
-    # Before 3.12, starting a thread raises no audit event.
-    hooks.before(_thread, "start_new_thread", _refuse_thread)
-    hooks.on_import("threading", lambda it: hooks.before(it.Thread, "start", _refuse_thread))
+    for module, names, effect in _UNAUDITED_CALLS:
+        on_import(module, partial(_guard, names, effect))
+    on_import("threading", lambda it: _guard(("start",), _START_A_THREAD, it.Thread))
+    # A descriptor that the program inherited was opened without us.
+    hooks.before(os, "write", lambda to, _: to in (1, 2) or abandon(_CHANGE_A_FILE))
     sys.addaudithook(_audit)
 
 
-def _refuse_thread(*_: object, **__: object) -> None:
-    abandon(_START_A_THREAD)
+def _guard(names: tuple[str, ...], effect: str, owner: object) -> None:
+    for name in filter(partial(hasattr, owner), names):
+        hooks.before(owner, name, lambda *_, **__: abandon(effect))
 
 
 def _audit(event: str, args: tuple[Any, ...]) -> None:
@@ -75,8 +83,10 @@ def _effect(event: str, args: tuple[Any, ...], caller: FrameType | None) -> str 
         is_native = path is not None and not system.is_standard_extension(path)
         return f"load the native module {name}" if is_native else _UNAUDITED.get(name)
     if event == "open":
-        path, _, flags = args
-        writes = flags & _WRITES and type(path) is not int and path != os.devnull
+        path, mode, flags = args
+        # A file that C code opens has only a mode.
+        may_write = flags & _WRITES or not set(mode or "").isdisjoint("wax+")
+        writes = may_write and path not in (1, 2, os.devnull)
         effect = _CHANGE_A_FILE if writes else None
     elif event == "socket.__new__" and _is_loops_own(caller):
         return None

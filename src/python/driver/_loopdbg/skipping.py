@@ -37,7 +37,7 @@ class Skipper(Idler):
         return super().select(timeout)
 
     def look_for_deadlock(self, wait: int) -> None:
-        """`wait` has done that."""
+        """Does nothing, because on this clock the loop's own thread looks before it sleeps."""
 
     def spin(self) -> Any:
         """A loop that never idles may be polling the clock, or something outside."""

@@ -7,11 +7,21 @@ not knowing never makes a deadlock.
 import _thread
 import fcntl
 import os
+import select
 import sys
 import time
+from functools import partial
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
 from types import ModuleType
 from typing import Any
+
+# A test may mock these in their modules, and must not hear from us. Tools that swap every module's
+# reference to a function, as pyfakefs does, do not look inside a partial.
+read, write, fstat = partial(os.read), partial(os.write), partial(os.fstat)
+poll, _open, _close = partial(select.poll), partial(os.open), partial(os.close)
+_listdir: Any = partial(os.listdir)
+_ioctl: Any = partial(fcntl.ioctl)
+_waitid = partial(os.waitid) if hasattr(os, "waitid") else None
 
 _IS_LINUX = sys.platform == "linux"
 # Linux's `ioctl` for the bytes that a socket's peer has not acknowledged.
@@ -33,10 +43,10 @@ has_started_process = False
 
 
 def may_have_children() -> bool:
-    if not hasattr(os, "waitid"):
+    if _waitid is None:
         return has_started_process
     try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        _waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False
     helpers = {
@@ -52,15 +62,15 @@ def may_have_children() -> bool:
 
 def _children(process: int) -> set[int]:
     found: set[int] = set()
-    for thread in os.listdir(f"/proc/{process}/task"):
-        found.update(map(int, _read(f"/proc/{process}/task/{thread}/children").split()))
+    for thread in _listdir(f"/proc/{process}/task"):
+        found.update(map(int, read_file(f"/proc/{process}/task/{thread}/children").split()))
     return found
 
 
 def thread_count() -> int | None:
     """How many threads the process has, with those that Python knows nothing of."""
     try:
-        return len(os.listdir("/proc/self/task"))
+        return len(_listdir("/proc/self/task"))
     except OSError:
         return None
 
@@ -93,7 +103,7 @@ def may_be_sending(connection: Any) -> bool:
         return True
     try:
         is_connecting = connection.getsockopt(*_TCP_INFO, 1)[0] == _SYN_SENT
-        return is_connecting or any(fcntl.ioctl(connection.fileno(), _SIOCOUTQ, bytes(4)))
+        return is_connecting or any(_ioctl(connection.fileno(), _SIOCOUTQ, bytes(4)))
     except OSError:
         return True
 
@@ -103,17 +113,20 @@ def running_time() -> tuple[float, int | None]:
     given one up of its own accord, if that is known.
     """
     try:
-        in_line = int(_read("/proc/thread-self/schedstat").split()[1]) / 1e9
-        status = _read("/proc/thread-self/status")
+        in_line = int(read_file("/proc/thread-self/schedstat").split()[1]) / 1e9
+        status = read_file("/proc/thread-self/status")
         yields = int(status.partition(b"\nvoluntary_ctxt_switches:")[2].split()[0])
     except (OSError, IndexError):
         return time.thread_time(), None
     return time.thread_time() + in_line, yields
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
+def read_file(path: str) -> bytes:
+    descriptor = _open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(lambda: read(descriptor, 1 << 16), b""))
+    finally:
+        _close(descriptor)
 
 
 def out_of_the_way(descriptor: int) -> int:

@@ -299,7 +299,11 @@ class Watch(deque[Any]):
                 + wire.u32(NOBODY)
             )
         elif error is None:
-            outcome = b"\0" + wire.text(result(task._result))
+            shown = result(task._result)
+            # What `get_token()` returns is a token.
+            if frame and type(task._result) is str:
+                frames.mention(frame.f_code.co_name, shown)
+            outcome = b"\0" + wire.text(shown)
         else:
             source = self._source(error)
             Watch.on_death(self, frames.traceback(error, is_known=source is not None))

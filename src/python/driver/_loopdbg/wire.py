@@ -1,8 +1,8 @@
 """The channel to loopdbg. `records.rs` reads what is written here.
 
 Records gather in a file-backed buffer and go down a pipe in batches. If this process dies, loopdbg
-reads the rest from the file. The buffer starts with the stream position of its first record and a
-byte that loopdbg sets when the program is interrupted. A zero byte follows its last record.
+reads the rest from the file. The buffer starts with the stream position of its first record, and
+two bytes of status. A zero byte follows its last record.
 """
 
 import _thread
@@ -15,7 +15,8 @@ from io import FileIO
 from struct import Struct
 from typing import Any, NoReturn
 
-from .system import out_of_the_way
+from .system import fstat, out_of_the_way, read
+from .system import write as write_bytes
 
 # The first byte of each record.
 (
@@ -65,10 +66,11 @@ from .system import out_of_the_way
     NOTE,
     WAKER,
     UNSEALED,
-) = range(1, 47)
+    MENTIONED,
+) = range(1, 48)
 
 # The kinds of `EXITING`.
-ORDERLY, RAISED, PIPE_CLOSED, EXEC = range(4)
+ORDERLY, RAISED, PIPE_CLOSED, EXEC, EXEC_FAILED = range(5)
 # The kinds of `NOTE`.
 (
     WATCHING_FAILED,
@@ -84,9 +86,11 @@ ORDERLY, RAISED, PIPE_CLOSED, EXEC = range(4)
 SIZE = 1 << 18
 # The owner flushes between steps once this much is waiting, so a step has room for the rest.
 FULL = 1 << 15
-# Where the byte about an interrupt is, what it can say, and where the records start.
+# Where the byte about an interrupt is, and what it can say.
 INTERRUPT = 8
 BY_NOBODY, BY_USER, BY_LOOPDBG = range(3)
+# Where the byte is that says that records were lost, and where the records start.
+HAS_GAP = 9
 START = 16
 SPINS = 60
 NO_LIMIT = 1 << 64
@@ -117,11 +121,12 @@ class Descriptor:
 
     def __init__(self, inherited: int) -> None:
         self.number = out_of_the_way(inherited)
-        self.identity = os.fstat(self.number)
+        self.identity = fstat(self.number)
 
     def is_ours(self) -> bool:
         try:
-            return os.path.samestat(os.fstat(self.number), self.identity)
+            now = fstat(self.number)
+            return (now.st_dev, now.st_ino) == (self.identity.st_dev, self.identity.st_ino)
         except OSError:
             return False
 
@@ -136,6 +141,7 @@ _position = 0
 _tell_out: Callable[[], int] = int
 _tell_err: Callable[[], int] = int
 _printed = 0
+_streams = [it for it in (sys.stdout, sys.stderr) if it is not None]
 
 
 def connect(records: int, commands: int, spill: int) -> None:
@@ -234,10 +240,11 @@ def _empty() -> None:
 
 def _write_all(data: bytes) -> None:
     global is_connected
-    # A daemon closes every descriptor. loopdbg sees the pipe close, and says that watching ended.
-    is_connected = is_connected and _records.is_ours()
+    # A daemon closes every descriptor. The buffer is then all that can tell loopdbg so.
+    if is_connected and not _records.is_ours():
+        is_connected, buffer[HAS_GAP] = False, True
     while data and is_connected:
-        data = data[os.write(_records.number, data) :]
+        data = data[write_bytes(_records.number, data) :]
 
 
 def receive() -> bytes:
@@ -261,7 +268,7 @@ def _next_message() -> bytes:
         if _answers.poll(0):
             break
     while len(_inbox) < (end := 4 + int.from_bytes(_inbox[:4], "little")):
-        if not (more := is_connected and os.read(_commands.number, 1 << 16)):
+        if not (more := is_connected and read(_commands.number, 1 << 16)):
             raise EOFError("only the process that loopdbg started can use its loop")
         _inbox.extend(more)
     message = bytes(_inbox[4:end])
@@ -297,6 +304,13 @@ def stop_at_limit() -> bool:
 def output() -> bytes:
     """A record of how much has been printed, if that has changed."""
     global _printed
+    # Our thread must not hold a stream's lock, which the interpreter takes as it exits.
+    if detailed and _thread.get_ident() == owner:
+        for stream in _streams:
+            try:
+                stream.flush()
+            except (OSError, ValueError, RuntimeError):
+                continue  # The program has closed it, or is in the middle of a write.
     out, err = _tell_out(), _tell_err()
     if out + err == _printed:
         return b""

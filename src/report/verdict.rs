@@ -49,7 +49,7 @@ impl Writer<'_> {
                 }
                 Stop::At => format!("Stopped at {when}, as asked."),
                 Stop::HistoryFull => format!(
-                    "The debugger holds no step after {when}, and the program runs on. --max-steps \
+                    "The debugger holds nothing after {when}, and the program was left to run on. --max-steps \
                      makes it hold more."
                 ),
                 Stop::StepLimit => stopped("the step limit"),

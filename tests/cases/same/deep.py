@@ -8,7 +8,7 @@ def dive(queue):
         room = dive(queue) + 1
     except RecursionError:
         return 0
-    if room == 4:
+    if 6 <= room <= 12:
         queue.put_nowait("deep")
     return room
 

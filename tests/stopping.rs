@@ -61,8 +61,8 @@ fn ctrl_c_on_a_terminal_reaches_the_program_once_and_the_report_is_from_before()
         PAUSES,
     );
     let mut terminal = run_in_terminal(&script);
-    std::thread::sleep(std::time::Duration::from_millis(300));
     terminal.shows("idle");
+    // The step that printed must have ended.
     std::thread::sleep(std::time::Duration::from_millis(500));
     assert_eq!(terminal.keys("\x03").ends().exit_code(), 1);
     terminal.shows("Stopped at step 2").shows("Task-1 is sleeping at app.py:6");

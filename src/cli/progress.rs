@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::diagnosis::{Knots, Summary};
-use crate::event::StepNumber;
+use crate::event::{Note, StepNumber};
 use crate::report::{Explanation, Words, shutdown_so_far};
 use crate::text::{grouped, harmless};
 
@@ -12,9 +12,13 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// After this many looks, a shutdown is taking long, and the report waits for it no more.
 const SLOW_SHUTDOWN: u32 = 2;
 
+/// A program may take this long to import its libraries, some of which run a command.
+const START_UP: Duration = Duration::from_secs(3);
+
 pub(super) struct Progress {
     /// A log gets only what a user must not miss.
     is_for_terminal: bool,
+    started: Instant,
     next_look: Instant,
     steps: StepNumber,
     /// How many looks in a row have found no new step.
@@ -30,6 +34,7 @@ impl Progress {
     pub fn new(is_for_terminal: bool) -> Self {
         Self {
             is_for_terminal,
+            started: Instant::now(),
             next_look: Instant::now() + LOOK_EVERY,
             steps: 0,
             quiet_looks: 0,
@@ -67,8 +72,12 @@ impl Progress {
     }
 
     fn new_notes(&mut self, run: &Summary) -> Vec<String> {
-        let lines =
-            run.notes_that_matter().map(|it| format!("loopdbg: {}", harmless(&it.to_string())));
+        let is_due =
+            |note: &&Note| **note != Note::StartedProcess || self.started.elapsed() > START_UP;
+        let lines = run
+            .notes_that_matter()
+            .filter(is_due)
+            .map(|it| format!("loopdbg: {}", harmless(&it.to_string())));
         let new: Vec<_> = lines.filter(|line| !self.notes_told.contains(line)).collect();
         self.notes_told.extend_from_slice(&new);
         new

@@ -147,9 +147,10 @@ impl Child {
         let job = Job::start(&mut command, placement, passed.into(), |command, fds| {
             let detailed = streams.kept().contains(&Stream::Stderr);
             let terminal = match streams {
-                Streams::Muted | Streams::Unattended => "none",
+                Streams::Muted | Streams::Unattended => "withheld",
                 Streams::Kept => "lent",
-                _ => "shared",
+                _ if placement == Placement::BesideUs => "shared",
+                _ => "absent",
             };
             command.arg(format!(
                 "fds={fds} mode={mode} detailed={detailed} terminal={terminal} clock={clock}{}",

@@ -36,6 +36,8 @@ class Idler:
         try:
             if self.watch.pending and self.watch.thread != wire.owner:
                 hooks.guarded(self.watch.flush_aside)
+            elif wire.shares_terminal and timeout != 0:
+                hooks.guarded(wire.flush)
             return self.poll(self.selector, timeout)
         except BaseException as error:
             hooks.hide_our_frame(error)

@@ -25,6 +25,7 @@ def connect() -> Callable[[set[str]], None]:
     del sys.argv[:2]
     records, commands, spill, poke_pipe = map(int, options["fds"].split(","))
     wire.detailed = options["detailed"] == "true"
+    wire.shares_terminal = options["terminal"] == "shared"
     wire.connect(records, commands, spill)
     pokes.connect(poke_pipe)
     if options["mode"] == "check":
@@ -42,7 +43,7 @@ def connect() -> Callable[[set[str]], None]:
 
 def _main(options: dict[str, str], loaded: set[str]) -> None:
     """`loaded` are the modules that the interpreter had before we began."""
-    if options["terminal"] == "none":
+    if options["terminal"] == "withheld":
         # Nobody would answer a prompt, so the terminal must be out of reach.
         os.setsid()
     # Each line then belongs to its step, and survives a kill.
@@ -155,14 +156,18 @@ def _run(mode: str, code: Any, options: dict[str, str]) -> None:
     # The interpreter would empty this module's globals if it were dropped.
     sys.modules["_loopdbg.boot"], sys.modules["__main__"] = sys.modules["__main__"], module
     vars(module)["__builtins__"] = builtins
-    if "__annotations__" in vars(sys.modules["_loopdbg.boot"]):
+    # Only some versions give a script these.
+    stock = vars(sys.modules["_loopdbg.boot"])
+    if "__annotations__" in stock:
         vars(module)["__annotations__"] = {}
+    if "__cached__" in stock:
+        vars(module)["__cached__"] = None
     try:
         if code is None:
             _run_module(sys.argv[0] if mode == "module" else None)
         else:
             loader = SourceFileLoader("__main__", frames.main)
-            vars(module).update(__file__=frames.main, __cached__=None, __loader__=loader)
+            vars(module).update(__file__=frames.main, __loader__=loader)
             exec(code, vars(module))
     except SystemExit:
         raise

@@ -112,6 +112,8 @@ detailed = False
 is_connected = False
 # Whether loopdbg has a processor to itself, and so answers within microseconds.
 expects_quick_answers = False
+# Whether Ctrl-C reaches us and loopdbg at once. Its report then has only what we sent before.
+shares_terminal = False
 # How many more steps the run may take, in all its loops.
 budget = 0
 

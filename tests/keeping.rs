@@ -9,12 +9,12 @@ use common::{LOOPDBG, Ran, Script, finish, printed_commands, python_flag};
 
 /// With a temporary folder of its own, so that no other test's runs are kept there.
 fn alone(script: &Script, args: &str) -> Ran {
-    finish(script.command(args).env("TMPDIR", script.folder.path().join("tmp")))
+    finish(script.command(args).env("TMPDIR", script.folder.path()))
 }
 
 fn kept(script: &Script) -> Vec<std::path::PathBuf> {
     let user = rustix::process::geteuid().as_raw();
-    let folder = std::fs::read_dir(script.folder.path().join(format!("tmp/loopdbg-{user}/runs")));
+    let folder = std::fs::read_dir(script.folder.path().join(format!("loopdbg-{user}/runs")));
     folder.into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
 }
 

@@ -85,6 +85,7 @@ fn errors_name_their_cause() {
     let run = format!("loopdbg run --python '{}'", executable_of_python());
     for (line, cause) in [
         (format!("TMPDIR=app.py {run} app.py"), "set TMPDIR"),
+        (format!("TMPDIR=missing {run} app.py"), "set TMPDIR"),
         (format!("ulimit -n 12; {run} app.py"), "ulimit -n"),
         (format!("{run} app.py --verbose"), "go after `--`"),
         (format!("{run} app.py input.csv"), "go after `--`"),

@@ -15,7 +15,11 @@ pub(crate) fn private_folder() -> io::Result<PathBuf> {
     let temporary = Some(std::env::temp_dir()).filter(|it| !it.as_os_str().is_empty());
     let folder =
         std::path::absolute(temporary.unwrap_or("/tmp".into()))?.join(format!("loopdbg-{user}"));
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    // A missing temporary folder is not made, because the program would then use it too.
+    match std::fs::DirBuilder::new().mode(0o700).create(&folder) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
     let facts = folder.symlink_metadata()?;
     if facts.uid() != user || facts.mode() & 0o077 != 0 {
         return Err(io::Error::other(format!("{} is open to other users", folder.display())));

@@ -337,6 +337,16 @@ fn a_task_that_starts_eagerly_has_its_first_step_and_its_waits() {
 }
 
 #[test]
+fn a_bare_future_has_its_place_whenever_the_garbage_collector_runs() {
+    for threshold in 1..6 {
+        let script = app(&format!(
+            "async def main():\n import gc; gc.set_threshold({threshold}); gc.collect(); pad = [[]]\n reply = Future()\n await reply"
+        ));
+        assert_says(&script.with("run --json").json(), &["reply was made at app.py:4"]);
+    }
+}
+
+#[test]
 fn only_exceptions_that_nobody_took_are_lost() {
     let script = Script::new(
         "import asyncio\nasync def bad(): 1 / 0\nloop = asyncio.new_event_loop()\nkept = loop.create_task(bad(), name='unseen')\n\

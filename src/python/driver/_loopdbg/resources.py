@@ -52,6 +52,7 @@ YOUNG_OBJECTS = 5000
 
 _pack_used = Struct("<BIBIQ").pack
 searches: Counter[int] = Counter()
+_heap_searches: Counter[int] = Counter()
 running: Any = asyncio.events._get_running_loop
 
 
@@ -178,10 +179,30 @@ def _note_made(future: Any, creator: FrameType) -> None:
 
 
 def _on_future(future: Any, _loop: object) -> None:
+    # An eager step may call nothing else that we hook, and this notices it.
     _watch()
     if type(future) is _Future:
         frames.hide_ours_from_debug_mode(future)
         _note_made(future, frames.here(2))
+
+
+def _promoted_future(loop: Any, where: int) -> Any:
+    """Finds the future that is being made when a collection has just moved it among old objects.
+
+    It is one of those that nobody has used yet, so it is known only if there is no other.
+    """
+    _heap_searches[where] += 1
+    unused = [
+        it
+        for it in (gc.get_objects() if _heap_searches[where] < SEARCHES else ())
+        if (type(it) is _Future or type(it) is asyncio.Task) and _is_unused(it, loop)
+    ]
+    return unused[0] if len(unused) == 1 else None
+
+
+def _is_unused(future: Any, loop: Any) -> bool:
+    is_marked = hasattr(future, "_loopdbg_made") or known(future)
+    return future._loop is loop and not (is_marked or future.done() or future._callbacks)
 
 
 def _note_bare_futures(loop_class: Any) -> None:
@@ -208,6 +229,8 @@ def _note_bare_futures(loop_class: Any) -> None:
         if hooks.are_active and is_clear and frames.is_users(caller.f_code.co_filename):
             newest = (it for it in gc.get_objects(0)[:-12:-1] if issubclass(type(it), _Future))
             future = next(newest, None)
+            if future is None:
+                future = _promoted_future(loop, frames.place(caller))
             if type(future) is _Future and future._loop is loop:
                 _note_made(future, caller)
 

@@ -125,16 +125,13 @@ impl Context {
         let cut_short = interrupted.load(Relaxed) && tried < total;
         if args.json {
             let smallest = serde_json::to_string(&smallest)?;
-            let more = serde_json::json!({
-                "clock": clock.map(Clock::flag),
-                "recording": recording.as_ref().map(|it| &it.command),
-            });
-            let more = more.to_string();
+            let clock = serde_json::to_string(&clock.map(Clock::flag))?;
+            let recording = serde_json::to_string(&recording.map(|it| it.command))?;
             write!(out, "{}", if failures == 0 { JSON_OPENING } else { "" })?;
             writeln!(
                 out,
-                "],\"tried\":{tried},\"interrupted\":{cut_short},\"shrunk\":{smallest},{}",
-                &more[1..]
+                "],\"tried\":{tried},\"interrupted\":{cut_short},\"shrunk\":{smallest},\
+                 \"clock\":{clock},\"recording\":{recording}}}"
             )?;
         } else {
             let seeds = format!(

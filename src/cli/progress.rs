@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::diagnosis::{Knots, Summary};
-use crate::event::{Note, StepNumber};
+use crate::event::{Ending, Note, StepNumber, Stop};
 use crate::report::{Explanation, Words, shutdown_so_far};
 use crate::text::{grouped, harmless};
 
@@ -46,15 +46,15 @@ impl Progress {
     }
 
     /// Whole lines, and only when there is news, because the program writes to this stream too.
-    /// `is_open_ended`: the program may shut down for as long as it likes.
-    pub fn lines(&mut self, run: &Summary, is_open_ended: bool) -> Vec<String> {
+    pub fn lines(&mut self, run: &Summary) -> Vec<String> {
         let started = Instant::now();
         if started < self.next_look {
             return Vec::new();
         }
         let lines = match run.ending {
             None => self.new_notes(run).into_iter().chain(self.new_news(run)).collect(),
-            Some(_) if is_open_ended => self.slow_shutdown(run),
+            // After a signal, the program may shut down for as long as it likes.
+            Some(Ending::Stopped(Stop::Interrupted)) => self.slow_shutdown(run),
             Some(_) => Vec::new(),
         };
         self.next_look = Instant::now() + LOOK_EVERY.max(started.elapsed() * 20);

@@ -63,8 +63,7 @@ impl<'a> Reader<'a> {
         }
         self.files.flush_if_due()?;
         if !is_last && !self.plan.is_recording() {
-            let by_signal = self.summary.ending == Some(Ending::Stopped(Stop::Interrupted));
-            for line in self.progress.lines(&self.summary, by_signal) {
+            for line in self.progress.lines(&self.summary) {
                 self.write(Stream::Stderr, (line + "\n").as_bytes())?;
             }
         }

@@ -17,7 +17,7 @@ use crate::secrets::Masker;
 const REPEAT_EVERY: u64 = 64;
 
 /// A run that timed out is repeated for this many steps, to see what it was doing.
-pub(super) const EXPLAINED_STEPS: StepNumber = 100_000;
+const EXPLAINED_STEPS: StepNumber = 100_000;
 
 /// A run on the real clock keeps its events for a recording, if they are no more than this many.
 const KEPT_EVENTS: usize = 1 << 20;
@@ -205,8 +205,8 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
     }
     let mut run = run.repeating(&played);
     let timed_out = played.ending == Ending::Stopped(Stop::Timeout);
-    if timed_out && run.limit.0 > EXPLAINED_STEPS {
-        run = run.limited_to(EXPLAINED_STEPS, Stop::Timeout);
+    if timed_out {
+        run = shortened(&run);
     }
     let second = watch.record(&run);
     if may_differ
@@ -222,6 +222,14 @@ pub(super) fn examine(plan: &Plan, seed: u64, first: bool, watch: &Watch) -> Opt
         return Some(Failure::unexplained(seed, Verdict::Diverged, explanation));
     }
     (!passed).then(|| Failure::of(&run, &played.ending, second))
+}
+
+/// For a repeat of a run that timed out.
+pub(super) fn shortened(run: &Run) -> Run {
+    if run.limit.0 <= EXPLAINED_STEPS {
+        return run.clone();
+    }
+    run.limited_to(EXPLAINED_STEPS, Stop::Timeout)
 }
 
 fn difference(first: &Played, second: &Recorded, third: &Recorded) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{OnceLock, RwLock};
 
-use super::examine::{EXPLAINED_STEPS, Failure, Watch};
+use super::examine::{Failure, Watch, shortened};
 use crate::at::At;
 use crate::event::{Ending, Stop};
 use crate::run::{Clock, Lateness, Plan, Run};
@@ -71,19 +71,13 @@ fn try_run(run: &Run, watch: &Watch) -> Result<Option<Failure>, Unsealed> {
     if !is_fault(&first)? || watch.stop.load(Relaxed) {
         return Ok(None);
     }
-    let run = if first == Ending::Stopped(Stop::Timeout) { shortened(run) } else { run.clone() };
+    // On the real clock, the steps of a shortened run could be those of a moment.
+    let shortens = first == Ending::Stopped(Stop::Timeout) && run.clock != Clock::Real;
+    let run = if shortens { shortened(run) } else { run.clone() };
     let _alone = watch.wait_for(|| ALONE.write());
     let second = watch.record(&run);
     let ending = second.summary.ending.clone().unwrap_or(first);
     Ok(is_fault(&ending)?.then(|| Failure::of(&run, &ending, second)))
-}
-
-/// For a repeat of a run that timed out. On the real clock the steps could be those of a moment.
-fn shortened(run: &Run) -> Run {
-    if run.clock == Clock::Real || run.limit.0 <= EXPLAINED_STEPS {
-        return run.clone();
-    }
-    run.limited_to(EXPLAINED_STEPS, Stop::Timeout)
 }
 
 /// A sealed run can still see the true time, as when it polls for a file that another process

@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use signal_hook::iterator::Signals;
 
 use super::job::{Job, Placement, shell};
-use super::signals::{die_of, is_ignored};
+use super::signals::{die_of, ignored_signals};
 use super::terminal::SavedModes;
 
 const RELAYED: [Signal; 7] = {
@@ -21,6 +21,7 @@ const RELAYED: [Signal; 7] = {
 /// `timeout` and some launchers send a signal twice, to us and to our group.
 const ECHO: Duration = Duration::from_millis(100);
 
+/// How long after the program's end a signal is ignored, so that the report is written whole.
 const REPORTING: Duration = Duration::from_millis(500);
 
 /// Where no shell controls jobs, as under `ssh -t`, this lets Ctrl-C end a suspension.
@@ -53,6 +54,7 @@ pub(crate) struct Received {
 impl Relay {
     /// Takes the signals from now on, and notes the terminal's modes.
     pub fn open() -> io::Result<Self> {
+        let is_ignored = ignored_signals();
         // An ignored signal stays so, and the program inherits that. But it must heed our SIGINT.
         let relayed = RELAYED.into_iter().filter(|it| *it == Signal::INT || !is_ignored(*it));
         Ok(Self {

@@ -19,17 +19,17 @@ pub(crate) fn ending_signal() -> Option<Signal> {
     Signal::from_named_raw(ENDING.load(Relaxed) as i32)
 }
 
-/// Whether we were started with the signal ignored, as `nohup` does. Only Linux tells.
-pub(super) fn is_ignored(signal: Signal) -> bool {
+/// Tells whether we were started with a signal ignored, as `nohup` does. Only Linux says.
+pub(super) fn ignored_signals() -> impl Fn(Signal) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     let ignored = ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    ignored.is_some_and(|mask| mask & (1 << (signal.as_raw() - 1)) != 0)
+    move |signal| ignored.is_some_and(|mask| mask & (1 << (signal.as_raw() - 1)) != 0)
 }
 
 /// A flag that Ctrl-C, a hang-up or a request to end sets. A second one ends the process.
 pub(crate) fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
+    let (flag, is_ignored) = (Arc::new(AtomicBool::new(false)), ignored_signals());
     for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(Signal::HUP)).then_some(SIGHUP))
     {
         signal_hook::flag::register_conditional_default(signal, flag.clone())?;

@@ -18,7 +18,6 @@ for scheme in s.get_default_scheme(), s.get_preferred_scheme('user'):
 pub(super) fn interpreter(chosen: Option<&str>, script: Option<&Path>) -> PathBuf {
     let of = |environment: PathBuf| environment.join("bin/python");
     match chosen.map(PathBuf::from) {
-        // A bare name such as `python3` is a command, even beside a folder of that name.
         Some(chosen) if of(chosen.clone()).exists() => of(chosen),
         Some(chosen) => chosen,
         None => active().or_else(|| nearest(script)).map_or("python3".into(), of),

@@ -29,7 +29,7 @@ FRAME_LIMIT = 64
 FRAMES_WITH_LOCALS = 8
 LOCALS = 16
 
-# How `boot.py` names our files, and its own name.
+# How our loader names our files, and the folder of those that it does not load.
 _DRIVER = ("<loopdbg ", os.path.dirname(os.path.dirname(__file__)) + os.sep)
 _LIBRARY = (os.path.dirname(os.__file__) + os.sep, *_DRIVER, "<frozen")
 # Up to 3.12, reading a frame's locals leaves a copy that keeps deleted objects alive.

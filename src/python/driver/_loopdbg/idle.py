@@ -60,8 +60,7 @@ class Idler:
     def audit_failed_tasks(self, is_urgent: bool) -> None:
         """Tells which exceptions were received, in at most a twentieth of the time."""
         if (started := clock.real()) > self.next_audit or is_urgent:
-            self.watch.note_received()
-            self.watch.flush_aside()
+            self.watch.flush_received()
             self.next_audit = started + (clock.real() - started) * 20
 
     def is_asleep(self) -> bool:
@@ -104,8 +103,7 @@ class Idler:
             # The loop has work that it will never see. That is a hang, but of another kind.
             libraries.note_once(wire.UNWOKEN)
         else:
-            self.watch.note_received()
-            self.watch.flush_aside()
+            self.watch.flush_received()
             wire.send(bytes([wire.DEADLOCK]))
         wire.flush()
 

@@ -193,8 +193,7 @@ def _run_by_hand(handle: Any, watch: object) -> None:
 
 
 def _stop_at_limit(watch: Watch) -> None:
-    watch.note_received()
-    watch.flush_aside()
+    watch.flush_received()
     # `asyncio.run` answers SIGINT by cancelling the main task, and the rest would pass the limit.
     if wire.stop_at_limit() and get_ident() == wire.owner:
         if outside.is_runners_handler(signal.getsignal(signal.SIGINT)):

@@ -43,7 +43,7 @@ _UNAUDITED = {
     "multiprocessing.resource_tracker": _START_A_PROCESS,
     "multiprocessing.synchronize": _START_A_PROCESS,
 }
-# Functions that do. Starting a thread has an audit event only from 3.12.
+# Functions that act without one. Starting a thread has an audit event only from 3.12.
 _UNAUDITED_CALLS = (
     ("os", ("mkfifo", "mknod"), _CHANGE_A_FILE),
     ("readline", ("write_history_file", "append_history_file"), _CHANGE_A_FILE),

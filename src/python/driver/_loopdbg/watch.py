@@ -317,6 +317,11 @@ class Watch(deque[Any]):
             self.failed[task._loopdbg.number] = weakref.ref(task)
             self.recent.append(weakref.ref(task))
 
+    def flush_received(self) -> None:
+        """`note_received` for any thread, with its records sent on at once."""
+        self.note_received()
+        self.flush_aside()
+
     def note_received(self) -> None:
         """A task that is freed with its exception unreceived has left `failed` by being logged."""
         self.unnoted = 0

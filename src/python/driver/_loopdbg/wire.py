@@ -108,7 +108,7 @@ buffer = mmap.mmap(-1, SIZE)
 owner = _thread.get_ident()
 # Whether to record locals, and which step printed what.
 detailed = False
-# Whether anybody hears the records. Nobody does in a fork of the program's, or after a failure.
+# Whether anybody hears the records. Nobody does in the program's forks, or once the pipe is closed.
 is_connected = False
 # Whether loopdbg has a processor to itself, and so answers within microseconds.
 expects_quick_answers = False
